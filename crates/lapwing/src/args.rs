@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Parser, ValueEnum};
 use engine::RuleRequest;
 use engine::settings::Sources;
 
-use crate::sniff::Sniff;
+use crate::commands::Command;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -110,12 +110,6 @@ pub struct Args {
     /// List the run modes
     #[arg(long)]
     pub list_runmodes: bool,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Command {
-    /// Print the packets of a capture, decoded
-    Sniff(Sniff),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod args;
 mod blind_spots;
+mod commands;
 mod keywords;
 mod listings;
 mod messages;
@@ -23,7 +24,7 @@ use engine::{Engine, Request};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::args::{Args, Command};
+use crate::args::Args;
 use crate::text::counted;
 
 #[global_allocator]
@@ -52,8 +53,8 @@ fn main() -> ExitCode {
 }
 
 fn act(args: &Args) -> Result<ExitCode, Failure> {
-    if let Some(Command::Sniff(sniff)) = &args.command {
-        return sniff.run().map(|()| ExitCode::SUCCESS);
+    if let Some(command) = &args.command {
+        return command.run();
     }
     if let Some(listing) = listings::asked_for(args)? {
         return print(&listing);
