@@ -8,9 +8,11 @@ mod error;
 mod file;
 mod filter;
 mod input;
+mod verdict;
 
 pub use batch::Batch;
 pub use error::ReadError;
 pub use file::Reader;
 pub use filter::{Filter, FilterError};
 pub use input::Input;
+pub use verdict::{Mark, Reject, Verdict};

@@ -6,7 +6,9 @@
 
 mod checksums;
 mod counters;
+mod enforce;
 mod inspect;
+mod reject;
 mod report;
 mod route;
 mod setup;
@@ -17,6 +19,7 @@ mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use capture::Verdict;
 use detect::{Detector, Profile, Stage};
 use flow::defrag::Defragmenter;
 use flow::{EndReason, FlowTable, Handle, Lookup};
@@ -86,6 +89,17 @@ impl Worker {
                 }
             }
         });
+    }
+
+    /// Has [`Self::process`] keep verdicts from now on. They must then be taken after each call.
+    pub fn keep_verdicts(&mut self) {
+        self.stages.verdicts.get_or_insert_default();
+    }
+
+    /// The verdicts on the frames handled since the last call, in their order. A frame that has none is forwarded as it
+    /// came. Frames must have numbers that differ.
+    pub fn take_verdicts(&mut self) -> impl Iterator<Item = Verdict> {
+        self.stages.verdicts.iter_mut().flat_map(|verdicts| verdicts.drain(..))
     }
 
     /// Tells the time of a frame that another worker may have had. Flows that end next end then.

@@ -43,6 +43,9 @@ impl Worker {
             }
             None => self.stages.without_flow(&mut visit),
         }
+        if visit.fate.verdict.drop | visit.fate.bypass {
+            self.stages.enforce(packet, outer.is_none(), &visit.fate);
+        }
         visit.fate
     }
 

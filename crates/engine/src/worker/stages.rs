@@ -73,6 +73,8 @@ pub(super) struct Stages {
     pub findings: Findings,
     pub counters: Counters,
     pub tally: Option<Tally>,
+    /// Those not yet taken. `None` where nothing would carry them out.
+    pub verdicts: Option<Vec<capture::Verdict>>,
     /// The latest packet time.
     pub now: Timestamp,
 }
@@ -91,6 +93,7 @@ impl Stages {
             logger,
             findings: Findings::default(),
             counters: Counters::new(),
+            verdicts: None,
             now: Timestamp::default(),
         }
     }

@@ -159,3 +159,16 @@ fn totals_add_counts_but_not_sizes() {
     let names = ["decoder.pkts", "decoder.max_pkt_size", "decoder.avg_pkt_size"];
     assert_eq!(names.map(|name| totals.counter(name)), [2, 342, 242]);
 }
+
+#[test]
+fn only_frames_that_are_not_simply_forwarded_have_a_verdict() {
+    let mut capture = Capture::new();
+    capture.push(udp("10.0.0.1:1", "10.0.0.2:9", "a")).tcp("10.0.0.1:1", "10.0.0.2:80").client(REQUEST);
+    Run::with(&[("stream.midstream", "no"), ("stream.midstream-policy", "reject-both")], true, |worker| {
+        worker.keep_verdicts();
+        worker.process(frames(&capture), |_| ());
+        let verdicts = worker.take_verdicts().map(|verdict| (verdict.number, verdict.drop, verdict.rejects.len()));
+        assert_eq!(verdicts.collect::<Vec<_>>(), [(2, true, 2), (3, true, 0)]);
+        assert_eq!(worker.take_verdicts().count(), 0);
+    });
+}
