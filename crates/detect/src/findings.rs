@@ -11,6 +11,15 @@ pub struct Signature {
     pub description: Description,
 }
 
+/// A rule's gid and sid, which name it in every generation of rules.
+pub type RuleId = (u32, u32);
+
+impl Signature {
+    pub fn id(&self) -> RuleId {
+        (self.description.gid, self.description.sid)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alert {
     /// The rule's index among the rule set's signatures.

@@ -24,15 +24,17 @@ mod rule_set;
 mod settings;
 mod state;
 mod subject;
+mod succession;
 #[cfg(test)]
 mod tests;
 
 pub use catalog::{Catalog, KeywordInfo};
 pub use compile::{BuildError, Builder};
-pub use findings::{Alert, Findings, Signature, Verdict};
+pub use findings::{Alert, Findings, RuleId, Signature, Verdict};
 pub use inspect::{Counters, Detector};
 pub use profile::{Profile, RuleCost, Stage};
 pub use rule_set::{Needs, RuleSet};
 pub use settings::{DetectSettings, ReputationFiles};
 pub use state::{FlowState, Gate, Name, Ungated, Variables};
 pub use subject::{InFlow, Subject};
+pub use succession::Succession;

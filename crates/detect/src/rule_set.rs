@@ -1,6 +1,7 @@
 //! One generation of rules, which workers share and never change.
 
 use std::io;
+use std::sync::Arc;
 
 use flow::PerDirection;
 use protocols::{FileSettings, ProtocolId};
@@ -15,6 +16,10 @@ use crate::{DetectSettings, Signature};
 pub struct RuleSet {
     pub(crate) settings: DetectSettings,
     pub(crate) signatures: Vec<Signature>,
+    /// A hash of each signature's text, by which the next generation knows the rules that are unchanged.
+    pub(crate) fingerprints: Vec<u64>,
+    /// Counts reloads. It wraps to 1, as 0 is also what a new flow has.
+    pub(crate) generation: u8,
     /// Indexed by rank.
     pub(crate) programs: Vec<Program>,
     pub(crate) buffers: Vec<Buffer>,
@@ -24,7 +29,7 @@ pub struct RuleSet {
     /// The rules that can match a frame that is not IP.
     pub(crate) on_decoder_events: Vec<Rank>,
     pub(crate) lists: Lists,
-    pub(crate) shared: Shared,
+    pub(crate) shared: Arc<Shared>,
     pub(crate) needs: Needs,
 }
 

@@ -1,17 +1,17 @@
 //! Builds every stage from the settings.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Instant;
 
-use detect::{RuleSet, Signature};
-use output::{Environment, FrameFilter, Outputs, RuleCounts};
+use output::{Environment, FrameFilter, Outputs};
 use protocols::session::SessionSetup;
 
 use crate::loading::Loading;
 use crate::run::RunSettings;
 use crate::settings::{Settings, detection, stages};
-use crate::worker::WorkerSetup;
-use crate::{Error, RuleRequest, SURICATA_VERSION};
+use crate::worker::{Worker, WorkerSetup};
+use crate::{Control, Error, Generation, RuleRequest, SURICATA_VERSION};
 
 /// What is asked of an engine besides its settings.
 #[derive(Clone, Debug, Default)]
@@ -24,12 +24,18 @@ pub struct Request {
     pub check_only: bool,
     /// Whether to keep a [`crate::tally::Tally`].
     pub tally: bool,
+    /// Whether the traffic comes from interfaces, and will not wait.
+    pub live: bool,
+    pub control: Control,
 }
 
 pub struct Engine {
     pub(crate) setup: WorkerSetup,
-    pub(crate) rules: Option<Arc<RuleSet>>,
-    pub(crate) rule_counts: Option<RuleCounts>,
+    pub(crate) request: Request,
+    pub(crate) generation: RwLock<Option<Generation>>,
+    /// Held throughout a reload.
+    pub(crate) reloading: Mutex<()>,
+    pub(crate) started: Instant,
     pub(crate) outputs: Outputs,
     pub(crate) run: RunSettings,
 }
@@ -52,23 +58,41 @@ impl Engine {
         let outputs = Outputs::open(settings.options(), &environment)?;
         let load = |rules| {
             let check_only = request.check_only;
-            Loading { settings, request: rules, sessions: &sessions, outputs: outputs.needs(), check_only }
-                .load(detector)
+            Loading {
+                settings,
+                request: rules,
+                sessions: &sessions,
+                outputs: outputs.needs(),
+                check_only,
+                previous: None,
+            }
+            .load(detector)
         };
-        let (rules, rule_counts) = request.rules.as_ref().map(load).transpose()?.unzip();
-        let rules = rules.map(Arc::new);
-        let setup =
-            WorkerSetup::new(stages, sessions, outputs.needs(), rules.as_deref().map(RuleSet::needs), run.workers);
-        Ok(Self { setup, rules, rule_counts, outputs, run })
+        let generation = RwLock::new(request.rules.as_ref().map(load).transpose()?);
+        let setup = WorkerSetup::new(stages, sessions, outputs.needs(), run.workers);
+        Ok(Self {
+            setup,
+            request: request.clone(),
+            generation,
+            reloading: Mutex::default(),
+            started: Instant::now(),
+            outputs,
+            run,
+        })
     }
 
     pub fn log_dir(settings: &Settings) -> PathBuf {
         settings.options().text("default-log-dir").unwrap_or(".").into()
     }
 
-    /// The loaded rules, which a tally refers to by index.
-    pub fn signatures(&self) -> &[Signature] {
-        self.rules.as_deref().map_or(&[], RuleSet::signatures)
+    pub fn control(&self) -> &Control {
+        &self.request.control
+    }
+
+    /// Opens the log files afresh, after a log rotator has moved them.
+    pub fn reopen_logs(&self) {
+        self.control().ask(Worker::flush);
+        self.outputs.reopen();
     }
 
     pub fn workers(&self) -> usize {

@@ -4,16 +4,20 @@
 //! [`run::Feed`] of captures. What the user should know on the way goes to the `log` crate.
 
 mod assembly;
+mod control;
 mod error;
 mod loading;
+mod reload;
 pub mod run;
 pub mod settings;
 pub mod tally;
 pub mod worker;
 
 pub use assembly::{Engine, Request};
+pub use control::{Control, Post};
 pub use error::Error;
 pub use loading::RuleRequest;
+pub use reload::Generation;
 
 /// The Suricata release whose rules, settings and logs these are.
 pub const SURICATA_VERSION: &str = "8.0.8";

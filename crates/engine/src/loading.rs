@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use detect::{Builder, Catalog, DetectSettings, RuleSet};
+use detect::{Builder, Catalog, DetectSettings};
 use foldhash::HashSet;
 use output::{Needs, RuleCounts};
 use protocols::file::StoreDecision;
 use protocols::session::SessionSetup;
 use rules::{Buffer, Diagnostic, Loader, Report, Rule, Severity};
 
-use crate::Error;
 use crate::run::wall_clock;
 use crate::settings::{Settings, detection};
+use crate::{Error, Generation};
 
 /// The key of each file that goes with the rules, and where Suricata keeps it.
 const COMPANIONS: [(&str, &str); 3] = [
@@ -43,6 +44,8 @@ pub(crate) struct Loading<'a> {
     pub outputs: &'a Needs,
     /// Whether a fault in a companion file is an error too.
     pub check_only: bool,
+    /// The rules that these will take over from.
+    pub previous: Option<&'a Generation>,
 }
 
 /// Rules that parsed, but did not become part of the set.
@@ -55,18 +58,17 @@ struct LeftOut {
 }
 
 impl Loading<'_> {
-    pub fn load(&self, detector: DetectSettings) -> Result<(RuleSet, RuleCounts), Error> {
+    pub fn load(&self, detector: DetectSettings) -> Result<Generation, Error> {
         let is_strict = self.settings.options().flag("engine.init-failure-fatal", false)?;
         let files = self.files();
         let mut loader = Loader::new(Catalog::get(), self.loader_options()?);
         self.companions().iter().for_each(|file| loader.add_settings(file));
         files.iter().for_each(|file| loader.add_rules(file));
 
-        let mut builder = Builder::new(DetectSettings {
-            profile: self.request.profile,
-            keep_text: self.outputs.rule_text,
-            ..detector
-        })?;
+        let mut builder = Builder::after(
+            self.previous.map(|previous| &*previous.rules),
+            DetectSettings { profile: self.request.profile, keep_text: self.outputs.rule_text, ..detector },
+        )?;
         let (mut left_out, mut diagnostics) = (LeftOut::default(), Diagnostics::default());
         let mut in_use = HashSet::default();
         let mut report = loader.finish(|rule| {
@@ -89,7 +91,8 @@ impl Loading<'_> {
 
         std::mem::take(&mut report.filters).into_iter().for_each(|filter| builder.filter(filter));
         let [loaded, failed, skipped] = [report.loaded, report.failed + inactive, report.skipped].map(|n| n as u64);
-        Ok((builder.finish()?, RuleCounts { last_reload: wall_clock(), loaded, failed, skipped }))
+        let counts = RuleCounts { last_reload: wall_clock(), loaded, failed, skipped };
+        Ok(Generation { rules: Arc::new(builder.finish()?), counts })
     }
 
     fn files(&self) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@
 use std::hash::Hash;
 use std::ops::AddAssign;
 
+use detect::RuleId;
 use flow::{Direction, Flow};
 use foldhash::HashMap;
 use wire::Address;
@@ -63,14 +64,13 @@ impl<K: Copy + Hash + Ord> Ranking<K> {
 
 #[derive(Debug, Default)]
 pub struct Tally {
-    /// By index among the rule set's signatures.
-    pub rules: Ranking<u32>,
+    pub rules: Ranking<RuleId>,
     pub hosts: Ranking<Address>,
     pub protocols: Ranking<&'static str>,
 }
 
 impl Tally {
-    pub(crate) fn alert(&mut self, rule: u32, hosts: [Address; 2]) {
+    pub(crate) fn alert(&mut self, rule: RuleId, hosts: [Address; 2]) {
         let activity = Activity { alerts: 1, ..Activity::default() };
         self.rules.add(rule, activity);
         hosts.into_iter().for_each(|host| self.hosts.add(host, activity));

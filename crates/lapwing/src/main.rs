@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use engine::run::{Feed, Totals, read_filter_file};
 use engine::settings::Settings;
-use engine::{Engine, Request};
+use engine::{Control, Engine, Request};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -75,21 +75,22 @@ fn print(lines: &[String]) -> Result<ExitCode, Failure> {
 
 fn check(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     messages::configure(settings.options(), args.verbosity, None)?;
-    assemble(args, settings, false)?;
+    assemble(args, settings, false, Control::default())?;
     log::info!("the settings and rules are in order");
     Ok(ExitCode::SUCCESS)
 }
 
 fn inspect(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     let options = settings.options();
-    let stop = Arc::new(AtomicBool::new(false));
+    let control = Control::default();
+    let stop = control.stop_flag();
     let mut feed = feed(args, settings, stop.clone())?;
     let log_dir = Engine::log_dir(settings);
     std::fs::create_dir_all(&log_dir)
         .map_err(|error| format!("cannot make the folder {}: {error}", log_dir.display()))?;
     messages::configure(options, args.verbosity, Some(&log_dir))?;
     let is_terminal = std::io::stdout().is_terminal();
-    let engine = assemble(args, settings, is_terminal)?;
+    let engine = assemble(args, settings, is_terminal, control)?;
 
     // The first signal lets what has been read be inspected and logged. A second ends the program.
     for signal in [SIGINT, SIGTERM] {
@@ -102,12 +103,14 @@ fn inspect(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
         log::warn!("stopped by a signal; the rest of the input was not read");
     }
 
+    let generation = engine.generation();
+    let signatures = generation.as_ref().map_or(&[][..], |generation| generation.rules.signatures());
     if is_terminal && totals.count("decoder.pkts") > 0 {
         let (_, width) = console::Term::stdout().size();
-        print(&summary::screen(&totals.tally, engine.signatures(), width.into()))?;
+        print(&summary::screen(&totals.tally, signatures, width.into()))?;
     }
     if let Some((profile, ranking)) = totals.profile.as_ref().zip(args.profile_rules) {
-        let (lines, file) = (profile::report(profile, engine.signatures(), ranking), log_dir.join("profile.log"));
+        let (lines, file) = (profile::report(profile, signatures, ranking), log_dir.join("profile.log"));
         print(&lines[..lines.len().min(PROFILE_LINES)])?;
         std::fs::write(&file, lines.join("\n") + "\n")
             .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
@@ -131,8 +134,15 @@ fn feed(args: &Args, settings: &Settings, stop: Arc<AtomicBool>) -> Result<Feed,
 }
 
 /// The engine lives until the program ends, which frees a large rule set faster than dropping it would.
-fn assemble(args: &Args, settings: &Settings, tally: bool) -> Result<&'static Engine, Failure> {
-    let request = Request { rules: args.rule_request(), prevention: args.simulate_ips, check_only: args.test, tally };
+fn assemble(args: &Args, settings: &Settings, tally: bool, control: Control) -> Result<&'static Engine, Failure> {
+    let request = Request {
+        rules: args.rule_request(),
+        prevention: args.simulate_ips,
+        check_only: args.test,
+        tally,
+        live: false,
+        control,
+    };
     let engine = Engine::new(settings, &request)?;
     let audit = settings.audit();
     audit.unknown.iter().for_each(|unknown| log::warn!("{unknown}"));

@@ -33,8 +33,10 @@ pub fn screen(tally: &Tally, signatures: &[Signature], width: usize) -> Vec<Stri
     if !rules.is_empty() {
         lines.push(heading(&format!("{:>9} {:>8} {:>11}  Rule", "Alerts", "Priority", "Sid")));
     }
-    for (index, activity) in rules {
-        let Some(Signature { description: rule, .. }) = signatures.get(index as usize) else { continue };
+    for (id, activity) in rules {
+        let Some(Signature { description: rule, .. }) = signatures.iter().find(|rule| rule.id() == id) else {
+            continue;
+        };
         let message = clipped(&printable(&rule.message), width.max(NARROWEST) - RULE_PREFIX);
         let style = if rule.priority == 1 { Style::Red } else { Style::Plain };
         let alerts = HumanCount(activity.alerts).to_string();

@@ -7,9 +7,11 @@ mod parts;
 mod program;
 mod steps;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use rules::{Arrow, Diagnostic, EventFilter, Rule};
 use search::{MatcherError, Regex, RegexFlags};
 
@@ -24,6 +26,9 @@ use crate::{Catalog, DetectSettings, Needs, RuleSet, Signature};
 pub struct Builder {
     settings: DetectSettings,
     signatures: Vec<Signature>,
+    fingerprints: Vec<u64>,
+    generation: u8,
+    shared: Arc<Shared>,
     programs: Vec<Program>,
     filters: Vec<EventFilter>,
     buffers: Vec<Buffer>,
@@ -59,8 +64,16 @@ impl Fault {
 
 impl Builder {
     pub fn new(settings: DetectSettings) -> Result<Self, BuildError> {
+        Self::after(None, settings)
+    }
+
+    /// For the rules that will take over from `previous`, and share what it remembers.
+    pub fn after(previous: Option<&RuleSet>, settings: DetectSettings) -> Result<Self, BuildError> {
         Ok(Self {
-            lists: Lists::open(&settings).map_err(BuildError::List)?,
+            lists: Lists::open(&settings, previous.map(|rules| &rules.lists)).map_err(BuildError::List)?,
+            shared: previous.map_or_else(|| Arc::new(Shared::new(settings.state_memcap)), |rules| rules.shared.clone()),
+            generation: previous.map_or(0, |rules| rules.generation % u8::MAX + 1),
+            fingerprints: Vec::new(),
             settings,
             signatures: Vec::new(),
             programs: Vec::new(),
@@ -89,6 +102,7 @@ impl Builder {
         }
         self.programs.extend(programs);
         let mut description = rule.description;
+        self.fingerprints.push(FixedState::default().hash_one(&description.text));
         if !self.settings.keep_text {
             description.text = Box::default();
         }
@@ -102,7 +116,8 @@ impl Builder {
     }
 
     pub fn finish(self) -> Result<RuleSet, BuildError> {
-        let Self { settings, signatures, mut programs, filters, buffers, lists, needs, .. } = self;
+        let Self { settings, signatures, mut programs, filters, buffers, mut lists, needs, .. } = self;
+        lists.forget_inheritance();
         limits::apply(&filters, &signatures, &mut programs);
         order::follow_transaction_bits(&mut programs, &buffers);
         order::sort(&mut programs, &signatures, &settings.action_order);
@@ -110,7 +125,6 @@ impl Builder {
         for Program { header, .. } in programs.iter_mut().filter(|_| settings.prefilter) {
             header.ends_settled = prefilters.keys.settles_ends(header);
         }
-        let shared = Shared::new(settings.state_memcap);
         let inspected = |&field: &FieldId| buffers.iter().any(|buffer| buffer.origin == Origin::Field(field));
         let bodies = Catalog::get().ids().filter(|field| field.field().is_fleeting()).filter(inspected).collect();
         let on_decoder_events = (0..).zip(&programs).filter(|(_, program)| program.is_on_decoder_event());
@@ -124,7 +138,9 @@ impl Builder {
             prefilters,
             on_decoder_events,
             lists,
-            shared,
+            shared: self.shared,
+            fingerprints: self.fingerprints,
+            generation: self.generation,
             needs,
         })
     }

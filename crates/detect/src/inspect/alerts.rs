@@ -6,7 +6,7 @@ use super::Inspection;
 use crate::evaluate::on_hosts;
 use crate::program::{Limit, Outcome, Rank};
 use crate::state::Allowance;
-use crate::{Alert, Name, Verdict};
+use crate::{Alert, Name, RuleId, Verdict};
 
 pub struct Match {
     pub rank: Rank,
@@ -78,10 +78,14 @@ impl Inspection<'_> {
         })
     }
 
+    fn id_of(&self, outcome: &Outcome) -> RuleId {
+        self.rules.signatures[outcome.signature as usize].id()
+    }
+
     fn allowance(&mut self, outcome: &Outcome) -> Allowance {
         let (packet, mut allowance) = (self.view.packet, Allowance::Alert);
         for (index, limit) in (0..=u8::MAX).zip(&outcome.limits) {
-            let counter = (outcome.signature, index);
+            let counter = (self.id_of(outcome), index);
             let answer = match limit {
                 Limit::Suppress(hosts, set) if on_hosts(*hosts, packet, |address| set.contains(address.to_ip())) => {
                     Allowance::Silent
@@ -115,16 +119,17 @@ impl Inspection<'_> {
         let packet = self.view.packet;
         for effect in &outcome.effects {
             let &Effect::Tag(tag) = effect else { continue };
+            let rule = self.id_of(outcome);
             self.findings.starts_tag = true;
             let host = match tag.subject {
                 TagSubject::SourceHost => packet.src,
                 TagSubject::DestinationHost => packet.dst,
                 TagSubject::Session => {
-                    self.state.extras().tags.start(outcome.signature, tag, packet.time);
+                    self.state.extras().tags.start(rule, tag, packet.time);
                     continue;
                 }
             };
-            let kept = self.rules.shared.tag(&*self.work.machine.gate, host, outcome.signature, tag, packet.time);
+            let kept = self.rules.shared.tag(&*self.work.machine.gate, host, rule, tag, packet.time);
             self.work.counters.state_refused += u64::from(kept.is_none());
         }
     }

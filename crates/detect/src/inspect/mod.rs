@@ -25,11 +25,14 @@ use crate::evaluate::{Machine, Surroundings};
 use crate::prefilter::{Key, Selection};
 use crate::program::{Kind, Program, Rank};
 use crate::subject::{Apps, View};
-use crate::{Findings, FlowState, Gate, InFlow, Profile, RuleSet, Stage, Subject};
+use crate::succession::Ranks;
+use crate::{Findings, FlowState, Gate, InFlow, Profile, RuleSet, Stage, Subject, Succession};
 
 /// One worker's inspector.
 pub struct Detector {
     rules: Arc<RuleSet>,
+    /// From the generation before, if there was one.
+    ranks: Ranks,
     work: Work,
 }
 
@@ -98,7 +101,28 @@ impl Detector {
             counters: Counters::default(),
             profile: rules.settings.profile.then(|| Box::new(Profile::new(rules.signatures.len()))),
         };
-        Self { rules, work }
+        Self { rules, ranks: Ranks::default(), work }
+    }
+
+    /// Takes up the next rules, with nothing of the old ones but the counters. Every flow must have been brought over
+    /// to the present rules first.
+    pub fn change_rules(&mut self, succession: &Succession) {
+        if Arc::ptr_eq(&self.rules, &succession.rules) {
+            // A worker that started during the reload has them already.
+            return;
+        }
+        let counters = self.counters();
+        let gate = std::mem::replace(&mut self.work.machine.gate, Box::new(crate::Ungated));
+        *self = Self { ranks: succession.ranks.clone(), ..Self::new(succession.rules.clone(), gate) };
+        self.work.counters = counters;
+    }
+
+    /// Makes what a flow remembers of the previous rules fit the present ones, unless that has been done.
+    #[inline]
+    pub fn bring_over(&self, state: &mut FlowState, session: &mut Session) {
+        if state.generation != self.rules.generation {
+            self.ranks.bring_over(self.rules.generation, state, session);
+        }
     }
 
     pub fn rules(&self) -> &RuleSet {
@@ -116,7 +140,8 @@ impl Detector {
     }
 
     pub fn counters(&self) -> Counters {
-        Counters { exhausted: self.work.machine.exhausted + self.work.machine.regex.exhausted, ..self.work.counters }
+        let Work { counters, machine, .. } = &self.work;
+        Counters { exhausted: counters.exhausted + machine.exhausted + machine.regex.exhausted, ..*counters }
     }
 
     /// Adds to `findings`, which the caller has emptied.
@@ -126,6 +151,7 @@ impl Detector {
         let Some(InFlow { flow, direction, established, state, session, events, changed }) = flow else {
             return self.inspect_alone(packet, tracked, findings);
         };
+        self.bring_over(state, session);
         let apps = Apps::of(session);
         let raw_ready = flow.tcp.as_ref().is_some_and(|tcp| tcp.raw_ready(direction, tracked));
         let first = !pseudo && !std::mem::replace(&mut state.seen[direction], true);

@@ -75,6 +75,13 @@ impl Dataset {
         Ok(Self { kind, changes: AtomicBool::new(false), contents: RwLock::new(contents) })
     }
 
+    /// Whether the next generation of rules, which declares it so, takes it over as it is. A set that is only loaded
+    /// is read afresh.
+    pub fn lives_on_as(&self, declaration: &SetDeclaration) -> bool {
+        let SetDeclaration { kind, load, save, .. } = declaration;
+        *kind == Some(self.kind) && (load.is_none() || save.is_some())
+    }
+
     pub fn expect_changes(&self) {
         self.changes.store(true, Ordering::Relaxed);
     }

@@ -20,16 +20,19 @@ use crate::DetectSettings;
 
 pub struct Lists {
     datasets: BTreeMap<Box<str>, Arc<Dataset>>,
+    /// While rules are loading, the sets of the generation before.
+    inherited: BTreeMap<Box<str>, Arc<Dataset>>,
     digests: Vec<((PathBuf, Digest), Arc<DigestList>)>,
     pub reputation: Reputation,
     pub countries: Option<Countries>,
 }
 
 impl Lists {
-    pub fn open(settings: &DetectSettings) -> Result<Self, String> {
+    pub fn open(settings: &DetectSettings, previous: Option<&Self>) -> Result<Self, String> {
         let reputation = settings.reputation.as_ref().map(Reputation::load).transpose()?.unwrap_or_default();
         let countries = settings.countries.as_deref().map(Countries::open).transpose()?;
-        let mut lists = Self { datasets: BTreeMap::new(), digests: Vec::new(), reputation, countries };
+        let inherited = previous.map(|lists| lists.datasets.clone()).unwrap_or_default();
+        let mut lists = Self { datasets: BTreeMap::new(), inherited, digests: Vec::new(), reputation, countries };
         for declaration in &settings.datasets {
             lists.dataset(declaration, &settings.rule_dir, false, settings)?;
         }
@@ -50,7 +53,10 @@ impl Lists {
             Some(set) if declaration.kind.is_none_or(|kind| kind == set.kind) => Ok(set.clone()),
             Some(_) => Err(format!("the set `{name}` already has another type")),
             None => {
-                let set = Arc::new(Dataset::open(declaration, folder, scored, settings)?);
+                let set = match self.inherited.get(name).filter(|set| set.lives_on_as(declaration)) {
+                    Some(set) => set.clone(),
+                    None => Arc::new(Dataset::open(declaration, folder, scored, settings)?),
+                };
                 Ok(self.datasets.entry(name.clone()).or_insert(set).clone())
             }
         }
@@ -65,6 +71,10 @@ impl Lists {
         let list = Arc::new(DigestList::load(&key.0, algorithm)?);
         self.digests.push((key, list.clone()));
         Ok(list)
+    }
+
+    pub fn forget_inheritance(&mut self) {
+        self.inherited.clear();
     }
 
     pub fn save(&self) -> io::Result<()> {

@@ -7,7 +7,7 @@ use rules::BitVerb;
 use super::variables::bit_after;
 use super::{Tags, Tally};
 use crate::program::Integer;
-use crate::{Name, Variables, Verdict};
+use crate::{Name, RuleId, Variables, Verdict};
 
 #[derive(Debug, Default)]
 pub struct FlowState {
@@ -22,6 +22,8 @@ pub struct FlowState {
     pub(crate) store_files: PerDirection<bool>,
     /// The summaries of all bits that have ever been set, by which prefilters skip rules that need others.
     pub(crate) bit_summary: u8,
+    /// That of the rules that it was last inspected by.
+    pub(crate) generation: u8,
     pub(crate) extras: Option<Box<Extras>>,
 }
 
@@ -32,7 +34,7 @@ pub(crate) struct Extras {
     /// With the id of the transaction that each belongs to.
     pub transaction_bits: Vec<(u64, Name)>,
     /// With the rule and limit that each counts for.
-    pub tallies: Vec<((u32, u8), Tally)>,
+    pub tallies: Vec<((RuleId, u8), Tally)>,
     pub tags: Tags,
     /// The pairings of requests whose logging a `config` rule turned off.
     pub unlogged_replies: Vec<u64>,

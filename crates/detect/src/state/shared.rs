@@ -11,6 +11,7 @@ use wire::{Address, Packet, Timestamp};
 
 use super::variables::bit_after;
 use super::{Allowance, Gate, Name, Tags, Tally};
+use crate::RuleId;
 
 pub struct Shared {
     hosts: Mutex<Hosts>,
@@ -24,7 +25,7 @@ type Who = [Address; 2];
 pub struct Hosts {
     /// When each bit expires.
     bits: Bounded<(Who, Name), Timestamp>,
-    tallies: Bounded<(Who, (u32, u8)), Tally>,
+    tallies: Bounded<(Who, (RuleId, u8)), Tally>,
     tags: Bounded<Address, Tags>,
     /// Snort's activated groups, with how many packets each has taken.
     active: HashMap<u32, u32>,
@@ -45,7 +46,7 @@ impl Shared {
     }
 
     /// `None` where the table is full.
-    pub fn tag(&self, gate: &dyn Gate, host: Address, rule: u32, tag: Tag, now: Timestamp) -> Option<()> {
+    pub fn tag(&self, gate: &dyn Gate, host: Address, rule: RuleId, tag: Tag, now: Timestamp) -> Option<()> {
         self.enter(gate).tags.entry(host, now, Tags::is_empty)?.start(rule, tag, now);
         self.any_tags.store(true, Ordering::Relaxed);
         Some(())
@@ -111,7 +112,7 @@ impl Hosts {
     }
 
     /// Counts a match of the rule and limit that `counter` names. `None` where the table is full.
-    pub fn count(&mut self, counter: (u32, u8), threshold: &Threshold, packet: &Packet<'_>) -> Option<Allowance> {
+    pub fn count(&mut self, counter: (RuleId, u8), threshold: &Threshold, packet: &Packet<'_>) -> Option<Allowance> {
         let (key, now) = ((who(threshold.track, packet), counter), packet.time);
         Some(self.tallies.entry(key, now, |tally| tally.is_spent(now))?.count(threshold, now))
     }

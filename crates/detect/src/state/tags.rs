@@ -3,13 +3,15 @@
 use rules::{Tag, TagUnit};
 use wire::{Packet, Timestamp};
 
+use crate::RuleId;
+
 /// One flow's or one host's tags.
 #[derive(Debug, Default)]
 pub struct Tags(Vec<Running>);
 
 #[derive(Debug)]
 struct Running {
-    rule: u32,
+    rule: RuleId,
     tag: Tag,
     since: Timestamp,
     /// Packets or bytes so far; `None` before the packet that alerted has been counted.
@@ -20,7 +22,7 @@ impl Tags {
     const MAX: usize = 50;
 
     /// Starts a rule's tag, or starts it afresh.
-    pub fn start(&mut self, rule: u32, tag: Tag, now: Timestamp) {
+    pub fn start(&mut self, rule: RuleId, tag: Tag, now: Timestamp) {
         self.0.retain(|running| running.rule != rule);
         if self.0.len() < Self::MAX {
             self.0.push(Running { rule, tag, since: now, used: None });

@@ -19,12 +19,13 @@ use output::Counter;
 use protocols::{BadOption, Options};
 
 pub use self::feed::{Feed, read_filter_file};
+pub use self::stats::Snapshot;
 use self::stats::StatsWriter;
 pub(crate) use self::stats::wall_clock;
 use crate::settings::stages::seconds;
 use crate::tally::Tally;
 use crate::worker::Worker;
-use crate::{Engine, Error};
+use crate::{Engine, Error, Post};
 
 const MOST_WORKERS: usize = 1024;
 
@@ -101,7 +102,8 @@ impl Engine {
         let start = Instant::now();
         let mut stats = StatsWriter::new(self, start);
         let finished = match self.run.workers {
-            1 => vec![single::run(self, feed, &mut stats, progress)],
+            // A lone thread that waited for a silent stream could not attend its post.
+            1 if feed.total_size().is_some() => vec![single::run(self, feed, &mut stats, progress)],
             _ => parallel::run(self, feed, &mut stats, progress)?,
         };
         let (mut counters, mut tally) = (Vec::new(), Tally::default());
@@ -113,7 +115,10 @@ impl Engine {
         }
         let counters = stats.write(counters);
         self.outputs.close();
-        self.rules.iter().try_for_each(|rules| rules.save_datasets()).map_err(Error::Datasets)?;
+        self.generation()
+            .iter()
+            .try_for_each(|generation| generation.rules.save_datasets())
+            .map_err(Error::Datasets)?;
         let profile = profiles.into_iter().reduce(|mut all, profile| {
             all.merge(&profile);
             all
@@ -121,8 +126,11 @@ impl Engine {
         Ok(Totals { counters, tally, profile, elapsed: start.elapsed() })
     }
 
-    pub(crate) fn worker(&self, index: usize, gate: impl detect::Gate + 'static) -> Worker {
-        let detector = self.rules.clone().map(|rules| detect::Detector::new(rules, Box::new(gate)));
-        Worker::new(&self.setup, detector, self.outputs.logger(index))
+    /// A worker, and the post that its loop must attend.
+    pub(crate) fn worker(&self, index: usize, gate: impl detect::Gate + 'static) -> (Worker, Post) {
+        // Enlisted before it takes the rules, it cannot miss a reload.
+        let post = self.control().enlist(stats::worker_name(index));
+        let detector = self.generation().map(|generation| detect::Detector::new(generation.rules, Box::new(gate)));
+        (Worker::new(&self.setup, detector, self.outputs.logger(index)), post)
     }
 }

@@ -4,7 +4,7 @@
 //! own. The last to let go of a batch returns it to the reader. There is a fixed number of
 //! batches, which bounds both the queues and how far one worker can run ahead of another.
 
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, OnceLock};
 
 use capture::Batch;
@@ -16,7 +16,7 @@ use super::gate::{Place, Turn};
 use super::stats::StatsWriter;
 use super::{Feed, Finished};
 use crate::worker::{ChecksumSample, Worker};
-use crate::{Engine, Error};
+use crate::{Control, Engine, Error};
 
 /// Enough for a burst on one pair of hosts not to leave the other workers idle.
 const BATCHES_PER_WORKER: usize = 16;
@@ -144,10 +144,15 @@ fn read(feed: &mut Feed, queues: Vec<Sender<Arc<Loan>>>, stats: &mut StatsWriter
 
 fn work(engine: &Engine, index: usize, turn: &Turn, loans: Receiver<Arc<Loan>>) -> Finished {
     let _leave = turn.leave_on_drop();
-    let mut worker = engine.worker(index, turn.clone());
+    let (mut worker, post) = engine.worker(index, turn.clone());
     let mut is_past_sample = false;
-    for loan in loans {
-        loan.deal.play(index, &mut worker, turn, &mut is_past_sample);
+    loop {
+        let loan = loans.recv_timeout(Control::POLL_INTERVAL);
+        post.attend(&mut worker);
+        match loan {
+            Ok(loan) => loan.deal.play(index, &mut worker, turn, &mut is_past_sample),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Finished::of(worker),
+        }
     }
-    Finished::of(worker)
 }

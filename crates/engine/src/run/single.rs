@@ -13,9 +13,10 @@ pub(super) fn run(
     stats: &mut StatsWriter,
     progress: &mut dyn FnMut(u64),
 ) -> Finished {
-    let mut worker = engine.worker(0, detect::Ungated);
+    let (mut worker, post) = engine.worker(0, detect::Ungated);
     let (mut batch, mut ticks) = (Batch::new(), Ticks::default());
     while let Some(cues) = feed.fill(&mut batch) {
+        post.attend(&mut worker);
         cues.before(&mut worker);
         let frames = |range: std::ops::Range<usize>| range.filter_map(|index| batch.get(index));
         let mut done = 0;

@@ -2,7 +2,7 @@
 
 use std::time::{Instant, SystemTime};
 
-use output::{Counter, Stats};
+use output::{Counter, RuleCounts, Stats};
 use wire::Timestamp;
 
 use crate::Engine;
@@ -10,13 +10,12 @@ use crate::worker::add_up;
 
 pub(super) struct StatsWriter<'a> {
     engine: &'a Engine,
-    start: Instant,
     last_due: Instant,
 }
 
 impl<'a> StatsWriter<'a> {
     pub fn new(engine: &'a Engine, start: Instant) -> Self {
-        Self { engine, start, last_due: start }
+        Self { engine, last_due: start }
     }
 
     /// True once in each interval.
@@ -30,21 +29,44 @@ impl<'a> StatsWriter<'a> {
 
     /// Takes each worker's counters and returns their totals.
     pub fn write(&self, workers: Vec<Vec<Counter>>) -> Vec<Counter> {
-        let outputs = &self.engine.outputs;
-        let mut totals = add_up(workers.iter().map(Vec::as_slice));
-        totals.extend(outputs.counters());
-        if self.engine.run.stats_interval.is_some() && outputs.needs().stats {
-            let threads: Vec<_> = (0..).map(worker_name).zip(workers).collect();
-            let uptime = self.start.elapsed().as_secs();
-            outputs.stats(&Stats {
-                time: wall_clock(),
-                uptime,
-                totals: &totals,
-                threads: &threads,
-                rules: self.engine.rule_counts,
-            });
+        let snapshot = self.engine.snapshot_of((0..).map(worker_name).zip(workers).collect());
+        self.engine.write_stats(&snapshot);
+        snapshot.totals
+    }
+}
+
+/// All counters at one moment.
+pub struct Snapshot {
+    /// In seconds.
+    pub uptime: u64,
+    pub totals: Vec<Counter>,
+    /// Each worker's name and counters.
+    pub threads: Vec<(String, Vec<Counter>)>,
+    /// `None` with detection off.
+    pub rules: Option<RuleCounts>,
+}
+
+impl Engine {
+    /// Asks the running workers for their counters. Records that these count have been handed to the logs.
+    pub fn snapshot(&self) -> Snapshot {
+        self.snapshot_of(self.control().ask(|worker| {
+            worker.flush();
+            worker.counters()
+        }))
+    }
+
+    pub(crate) fn snapshot_of(&self, threads: Vec<(String, Vec<Counter>)>) -> Snapshot {
+        let mut totals = add_up(threads.iter().map(|(_, counters)| counters.as_slice()));
+        totals.extend(self.outputs.counters());
+        let rules = self.generation().map(|generation| generation.counts);
+        Snapshot { uptime: self.started.elapsed().as_secs(), totals, threads, rules }
+    }
+
+    pub(crate) fn write_stats(&self, snapshot: &Snapshot) {
+        if self.run.stats_interval.is_some() && self.outputs.needs().stats {
+            let Snapshot { uptime, totals, threads, rules } = snapshot;
+            self.outputs.stats(&Stats { time: wall_clock(), uptime: *uptime, totals, threads, rules: *rules });
         }
-        totals
     }
 }
 

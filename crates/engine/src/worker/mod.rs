@@ -9,6 +9,7 @@ mod counters;
 mod enforce;
 mod inspect;
 mod reject;
+mod reload;
 mod report;
 mod route;
 mod setup;
@@ -46,6 +47,7 @@ pub struct Worker {
     current: Option<Handle>,
     /// The flows that have closed since the last tick, with their ids.
     closed: Vec<(Handle, u64)>,
+    stragglers: reload::Stragglers,
 }
 
 /// Decoded frames that wait for their turn.
@@ -64,6 +66,7 @@ impl Worker {
             stages: Stages::new(setup, settings, detector, logger),
             current: None,
             closed: Vec::new(),
+            stragglers: None,
         }
     }
 

@@ -18,8 +18,11 @@ impl Stages {
 
     #[inline(never)]
     fn show_packet(&mut self, visit: &Visit<'_>, flow: Option<(&Flow, &mut Upper)>) {
-        if let Some(tally) = &mut self.tally {
-            self.findings.alerts.iter().for_each(|alert| tally.alert(alert.rule, [visit.packet.src, visit.packet.dst]));
+        if let Some((tally, detector)) = self.tally.as_mut().zip(self.detector.as_ref()) {
+            for alert in &self.findings.alerts {
+                let rule = detector.rules().signatures()[alert.rule as usize].id();
+                tally.alert(rule, [visit.packet.src, visit.packet.dst]);
+            }
         }
         let recognition_events: Vec<_> = visit.fed.events.iter().map(SessionEvent::name).collect();
         let mut inspected = Inspected {

@@ -33,35 +33,42 @@ pub struct WorkerSettings {
     pub decoder_events_prefix: Option<String>,
     /// Whether to keep a tally for the summary.
     pub tally: bool,
+    /// Whether the rules may change, so that streams must be kept for rules that are yet to come.
+    pub reloads: bool,
 }
 
 pub struct WorkerSetup {
     pub(super) settings: WorkerSettings,
-    pub(super) sessions: Arc<SessionSetup>,
+    /// Without what rules need.
+    sessions: SessionSetup,
     pub(super) needs: Needs,
     workers: usize,
 }
 
 impl WorkerSetup {
-    /// Adds to the settings what the outputs and the rules need.
-    pub fn new(
-        settings: WorkerSettings,
-        mut sessions: SessionSetup,
-        needs: &Needs,
-        rules: Option<&detect::Needs>,
-        workers: usize,
-    ) -> Self {
+    /// Adds to the settings what the outputs need.
+    pub fn new(settings: WorkerSettings, mut sessions: SessionSetup, needs: &Needs, workers: usize) -> Self {
         sessions.midstream = settings.tcp.midstream;
         sessions.files = needs.files.clone();
+        if needs.frames {
+            protocols::all().for_each(|(id, _)| sessions.want_frames(id));
+        }
+        Self { settings, sessions, needs: needs.clone(), workers: workers.max(1) }
+    }
+
+    pub(crate) fn sessions(&self) -> &SessionSetup {
+        &self.sessions
+    }
+
+    /// Adds what the rules need.
+    pub(crate) fn sessions_for(&self, rules: Option<&detect::Needs>) -> Arc<SessionSetup> {
+        let mut sessions = self.sessions.clone();
         if let Some(rules) = rules {
             sessions.files.join(&rules.files);
             sessions.lookback = rules.lookback;
             rules.frames.iter().for_each(|&id| sessions.want_frames(id));
         }
-        if needs.frames {
-            protocols::all().for_each(|(id, _)| sessions.want_frames(id));
-        }
-        Self { settings, sessions: Arc::new(sessions), needs: needs.clone(), workers: workers.max(1) }
+        Arc::new(sessions)
     }
 
     /// Each worker gets an equal part of every cap.

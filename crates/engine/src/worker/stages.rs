@@ -81,11 +81,12 @@ pub(super) struct Stages {
 
 impl Stages {
     pub fn new(setup: &WorkerSetup, mut settings: WorkerSettings, detector: Option<Detector>, logger: Logger) -> Self {
-        settings.tcp.raw &= detector.as_ref().is_some_and(|detector| detector.rules().needs().raw);
+        let needs = detector.as_ref().map(|detector| detector.rules().needs());
+        settings.tcp.raw &= needs.is_some_and(|needs| needs.raw || settings.reloads);
         settings.tcp.logged = setup.needs.stream_data;
         Self {
             tracker: Tracker::new(settings.tcp.clone(), settings.exceptions.get(Exception::Midstream)),
-            driver: Driver::new(setup.sessions.clone()),
+            driver: Driver::new(setup.sessions_for(needs)),
             detector,
             needs: setup.needs.clone(),
             tally: settings.tally.then(Tally::default),

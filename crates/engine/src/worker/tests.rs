@@ -26,7 +26,7 @@ impl Run {
         let overrides = logs.iter().chain(overrides).map(|&(key, value)| (key.into(), value.into())).collect();
         let settings = Settings::load(&Sources { overrides, ..Sources::default() }).unwrap();
         let engine = Engine::new(&settings, &Request { prevention, ..Request::default() }).unwrap();
-        let mut worker = engine.worker(0, detect::Ungated);
+        let (mut worker, _) = engine.worker(0, detect::Ungated);
         work(&mut worker);
         worker.finish();
         engine.outputs.close();

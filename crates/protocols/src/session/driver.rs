@@ -64,6 +64,11 @@ pub(super) enum Input<'a> {
 }
 
 impl Driver {
+    /// For new rules, which may need other things of the parsers.
+    pub fn set_setup(&mut self, setup: Arc<SessionSetup>) {
+        self.setup = setup;
+    }
+
     pub fn new(setup: Arc<SessionSetup>) -> Self {
         let counts = vec![Counts::default(); 1 + all().len()];
         Self {

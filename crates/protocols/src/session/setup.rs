@@ -1,6 +1,7 @@
 //! The `app-layer` settings: which protocols run, and on which ports they are looked for.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::recognise::Recogniser;
 use flow::PerDirection;
@@ -8,20 +9,22 @@ use flow::PerDirection;
 use crate::file::Ranges;
 use crate::{BadOption, Configure, Configured, FileSettings, Options, ProtocolId, Transport, all, parse_flag};
 
-/// What all workers share.
+/// What all workers share. A copy shares the downloads under way.
+#[derive(Clone)]
 pub struct SessionSetup {
     /// By [`ProtocolId`].
     pub(super) protocols: Vec<Configuration>,
-    pub(super) tcp: Recogniser,
-    pub(super) udp: Recogniser,
+    pub(super) tcp: Arc<Recogniser>,
+    pub(super) udp: Arc<Recogniser>,
     /// `stream.midstream`: whether a flow's first packet may well be the server's.
     pub midstream: bool,
     pub files: FileSettings,
     /// Whether to keep a message's raw bytes for as long as its parser asks.
     pub lookback: PerDirection<bool>,
-    pub(super) ranges: Ranges,
+    pub(super) ranges: Arc<Ranges>,
 }
 
+#[derive(Clone)]
 pub(super) struct Configuration {
     /// `None` for a protocol that is off, or only recognised.
     pub parser: Option<&'static dyn Configured>,
@@ -41,23 +44,18 @@ impl SessionSetup {
     /// Reads `app-layer`. `probe_all_ports` is the default for the setting of that name.
     pub fn configure(app_layer: &dyn Options, probe_all_ports: bool) -> Result<Self, BadOption> {
         let everywhere = app_layer.flag("probe-all-ports", probe_all_ports)?;
-        let mut setup = Self {
-            protocols: Vec::new(),
-            tcp: Recogniser::new(Transport::Tcp, everywhere),
-            udp: Recogniser::new(Transport::Udp, everywhere),
-            midstream: false,
-            files: FileSettings::default(),
-            lookback: PerDirection::default(),
-            ranges: Ranges::configure(&Below { options: app_layer, path: "protocols.http.byterange".into() })?,
-        };
+        let [mut tcp, mut udp] =
+            [Transport::Tcp, Transport::Udp].map(|transport| Recogniser::new(transport, everywhere));
+        let ranges = Ranges::configure(&Below { options: app_layer, path: "protocols.http.byterange".into() })?;
+        let mut protocols = Vec::new();
         for (id, protocol) in all() {
             let options: &dyn Options = &Below { options: app_layer, path: format!("protocols.{}", protocol.name) };
             let overall = mode(options, "enabled")?.unwrap_or(if protocol.enabled { Mode::On } else { Mode::Off });
             let mut modes = Vec::new();
             for &transport in protocol.transports {
                 let (name, recogniser) = match transport {
-                    Transport::Tcp => ("tcp", &mut setup.tcp),
-                    Transport::Udp => ("udp", &mut setup.udp),
+                    Transport::Tcp => ("tcp", &mut tcp),
+                    Transport::Udp => ("udp", &mut udp),
                 };
                 let mode = *modes.push_mut(mode(options, &format!("{name}.enabled"))?.unwrap_or(overall));
                 let ports = |side: &str| match ports(options, &format!("{name}.detection-ports.{side}"))? {
@@ -71,14 +69,22 @@ impl SessionSetup {
                 }
             }
             let depth = options.text("stream-depth").map(|_| options.size("stream-depth", 0)).transpose()?;
-            setup.protocols.push(Configuration {
+            protocols.push(Configuration {
                 parser: Some((protocol.configure)(options)?).filter(|_| modes.contains(&Mode::On)),
                 enabled: modes.iter().any(|&mode| mode != Mode::Off),
                 depth,
                 frames: false,
             });
         }
-        Ok(setup)
+        Ok(Self {
+            protocols,
+            tcp: Arc::new(tcp),
+            udp: Arc::new(udp),
+            midstream: false,
+            files: FileSettings::default(),
+            lookback: PerDirection::default(),
+            ranges: Arc::new(ranges),
+        })
     }
 
     /// Whether the protocol is recognised.
