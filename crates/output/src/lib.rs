@@ -20,8 +20,10 @@ mod tuple;
 mod unified2;
 mod view;
 mod writer;
+mod zeek;
 
 pub use logger::Logger;
 pub use outputs::{Environment, FrameFilter, Needs, OutputError, Outputs, Warn};
 pub use stats::{Counter, RuleCounts, Stats};
 pub use view::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};
+pub use zeek::{ColumnType, Connection, CustomLog, Notice, Value};

@@ -3,21 +3,23 @@
 use detect::Findings;
 use flow::Direction;
 use protocols::{AnyParser, AnyTx, FileState, Frames};
-use wire::{Network, Packet};
+use wire::{Network, Packet, Timestamp};
 
 use crate::writer::Writer;
-use crate::{FlowEnd, FlowView, Inspected, Needs, PacketView, Source};
+use crate::zeek::PolicyLogs;
+use crate::{CustomLog, FlowEnd, FlowView, Inspected, Needs, Notice, PacketView, Source, Value};
 
 /// For each packet a worker calls [`Self::packet`], [`Self::frames`] and [`Self::transactions`], in
 /// that order and after detection. Dropping the logger flushes it.
 pub struct Logger {
     writers: Vec<Box<dyn Writer>>,
     needs: Needs,
+    policy: PolicyLogs,
 }
 
 impl Logger {
-    pub(crate) fn new(writers: Vec<Box<dyn Writer>>, needs: Needs) -> Self {
-        Self { writers, needs }
+    pub(crate) fn new(writers: Vec<Box<dyn Writer>>, needs: Needs, policy: PolicyLogs) -> Self {
+        Self { writers, needs, policy }
     }
 
     #[inline]
@@ -135,8 +137,20 @@ impl Logger {
         self.each(|writer| writer.flow(flow, end));
     }
 
+    /// Writes a notice to `notice.log` and to EVE.
+    pub fn notice(&mut self, notice: &Notice<'_>) {
+        self.policy.notice(notice);
+        self.each(|writer| writer.notice(notice));
+    }
+
+    /// Writes a row of a script's own log. A column that cannot hold its value is left unset.
+    pub fn custom(&mut self, log: &CustomLog, time: Timestamp, values: &[Value<'_>]) {
+        self.policy.custom(log, time, values);
+    }
+
     /// Hands over what is buffered. On live traffic a worker calls this about once a second.
     pub fn flush(&mut self) {
         self.each(|writer| writer.flush());
+        self.policy.flush();
     }
 }

@@ -10,6 +10,7 @@ use protocols::{BadOption, FileSettings, Options};
 use crate::setup::{Entry, Setup};
 use crate::sink::{Health, Sink};
 use crate::writer::{MakeWriter, Writer};
+use crate::zeek::{PolicyLogs, Shelf};
 use crate::{Counter, Logger, Stats, certificates, eve, fast, pcap, stats, store, tcp_data, unified2};
 
 type Open = fn(&dyn Options, &mut Setup<'_>) -> Result<MakeWriter, OutputError>;
@@ -81,6 +82,7 @@ pub struct Outputs {
     makers: Vec<MakeWriter>,
     needs: Needs,
     sinks: Vec<Arc<Sink>>,
+    shelf: Arc<Shelf>,
     healths: Vec<Arc<Health>>,
     counters: Vec<(&'static str, Arc<AtomicU64>)>,
     warn: Warn,
@@ -100,9 +102,10 @@ impl Outputs {
                 makers.push(open(options, &mut setup)?);
             }
         }
+        let shelf = Shelf::open(&mut setup)?;
         let Setup { needs, sinks, healths, counters, .. } = setup;
         let stats_writers = Mutex::new(makers.iter().map(|make| make(0)).collect());
-        Ok(Self { makers, needs, sinks, healths, counters, warn: environment.warn.clone(), stats_writers })
+        Ok(Self { makers, needs, sinks, shelf, healths, counters, warn: environment.warn.clone(), stats_writers })
     }
 
     pub fn needs(&self) -> &Needs {
@@ -111,7 +114,8 @@ impl Outputs {
 
     /// The logger of the worker with that index, from 0.
     pub fn logger(&self, worker: usize) -> Logger {
-        Logger::new(self.makers.iter().map(|make| make(worker)).collect(), self.needs.clone())
+        let writers = self.makers.iter().map(|make| make(worker)).collect();
+        Logger::new(writers, self.needs.clone(), PolicyLogs::new(self.shelf.clone()))
     }
 
     /// Writes a stats record at once.
@@ -131,11 +135,13 @@ impl Outputs {
     /// Opens files afresh, after a log rotator has moved them.
     pub fn reopen(&self) {
         self.sinks.iter().for_each(|sink| sink.reopen());
+        self.shelf.reopen();
     }
 
     /// Finishes delivery and reports what was lost. Drop or flush the loggers first.
     pub fn close(&self) {
         self.sinks.iter().for_each(|sink| sink.close());
+        self.shelf.close();
         for health in self.healths.iter().filter(|health| health.lost() > 0) {
             (self.warn)(&format!("records lost on the way to {}: {}", health.name(), health.lost()));
         }

@@ -27,6 +27,11 @@ impl<'a> Entry<'a> {
         parent.children(list).into_iter().filter_map(entry).collect()
     }
 
+    /// The settings below a key that is in no list.
+    pub fn section(parent: &'a dyn Options, name: &str) -> Self {
+        Self { name: name.to_owned(), parent, path: name.to_owned() }
+    }
+
     fn full(&self, key: &str) -> String {
         if key.is_empty() { self.path.clone() } else { format!("{}.{key}", self.path) }
     }
@@ -149,15 +154,10 @@ impl<'a> Setup<'a> {
         names: &[String],
         adjust: impl Fn(&mut FilePlan),
     ) -> Result<Sinks, OutputError> {
-        let rotation = rotation(options)?;
-        let append = options.flag("append", true)?;
-        let mode = options.parsed("filemode", "an octal mode such as 640", |text| u32::from_str_radix(text, 8).ok())?;
         let mut sinks = Vec::new();
         for name in names {
-            let bad_name = || options.bad("filename", "a name whose % conversions are strftime's");
-            let name = NamePattern::new(folder, name).ok_or_else(bad_name)?;
-            let path = name.unexpanded();
-            let mut plan = FilePlan { append, mode, ..FilePlan::new(name, rotation) };
+            let mut plan = FilePlan { append: options.flag("append", true)?, ..file_plan(options, folder, name)? };
+            let path = plan.name.unexpanded();
             adjust(&mut plan);
             plan.rotation.share_budget(names.len());
             let (block_size, health) = (block_size(options)?, self.health(path.display()));
@@ -200,6 +200,14 @@ impl<'a> Setup<'a> {
         self.sinks.push(sink.clone());
         Ok(Sinks(vec![sink]))
     }
+}
+
+/// A file with the mode and rotation that the settings give.
+pub fn file_plan(options: &dyn Options, folder: &Path, name: &str) -> Result<FilePlan, BadOption> {
+    let mode = options.parsed("filemode", "an octal mode such as 640", |text| u32::from_str_radix(text, 8).ok())?;
+    let bad_name = || options.bad("filename", "a name whose % conversions are strftime's");
+    let name = NamePattern::new(folder, name).ok_or_else(bad_name)?;
+    Ok(FilePlan { mode, ..FilePlan::new(name, rotation(options)?) })
 }
 
 fn block_size(options: &dyn Options) -> Result<usize, BadOption> {

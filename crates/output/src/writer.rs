@@ -3,7 +3,7 @@
 use flow::Direction;
 use protocols::{AnyTx, File, Frame};
 
-use crate::{FlowEnd, FlowView, Inspected, PacketView, Source, Stats};
+use crate::{FlowEnd, FlowView, Inspected, Notice, PacketView, Source, Stats};
 
 /// Makes the writer of the worker with that index.
 pub type MakeWriter = Box<dyn Fn(usize) -> Box<dyn Writer> + Send + Sync>;
@@ -33,6 +33,8 @@ pub trait Writer: Send {
     fn stream_data(&mut self, _packet: &PacketView<'_>, _direction: Direction, _data: &[u8]) {}
 
     fn flow(&mut self, _flow: &FlowView<'_>, _end: &FlowEnd<'_>) {}
+
+    fn notice(&mut self, _notice: &Notice<'_>) {}
 
     fn stats(&mut self, _stats: &Stats<'_>) {}
 

@@ -52,6 +52,7 @@ mod tftp;
 mod tls;
 mod transaction;
 mod websocket;
+pub mod zeek;
 
 pub use body::{Body, BodyLimits, Window};
 pub use erased::{AnyParser, AnyTest, AnyTx, Configured, FieldInfo, FieldKind, LogStyle, Protocol};

@@ -204,7 +204,7 @@ fn grow(out: &mut Vec<u8>, length: usize) -> &mut [u8] {
     &mut out[start..][..length]
 }
 
-fn hex_pair(byte: u8) -> [u8; 2] {
+pub(crate) fn hex_pair(byte: u8) -> [u8; 2] {
     [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)])
 }
 
@@ -233,7 +233,7 @@ pub fn write_address(address: IpAddr, out: &mut Vec<u8>) {
     out.pop();
 }
 
-fn escape(text: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn escape(text: &[u8], out: &mut Vec<u8>) {
     let is_special = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\');
     // No early exit, so that the test is vectorised.
     if !text.iter().fold(false, |found, &byte| found | is_special(byte)) {

@@ -9,6 +9,7 @@ mod community;
 mod envelope;
 mod file;
 mod flow;
+mod notice;
 mod packet;
 mod payload;
 mod stats;
@@ -31,7 +32,7 @@ pub use self::xff::Xff;
 use crate::setup::Setup;
 use crate::sink::Buffer;
 use crate::writer::{MakeWriter, Writer};
-use crate::{FlowEnd, FlowView, Inspected, OutputError, PacketView, Source, Stats};
+use crate::{FlowEnd, FlowView, Inspected, Notice, OutputError, PacketView, Source, Stats};
 
 pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, OutputError> {
     let common = Arc::new(Common::read(options, setup)?);
@@ -150,6 +151,12 @@ impl Writer for Eve {
         }
         if self.style.netflow {
             flow::write_netflows(&mut self.lines, flow, end);
+        }
+    }
+
+    fn notice(&mut self, notice: &Notice<'_>) {
+        if self.style.notice {
+            notice::write(&mut self.lines, notice);
         }
     }
 

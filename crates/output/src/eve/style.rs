@@ -68,6 +68,7 @@ pub struct Style {
     pub netflow: bool,
     pub arp: bool,
     pub metadata: bool,
+    pub notice: bool,
     /// By protocol index.
     pub protocols: Vec<Vec<ProtocolLog>>,
 }
@@ -83,6 +84,8 @@ impl Style {
                 style.add(&entry.name, options, xff, setup)?;
             }
         }
+        // Suricata's settings cannot list notices, so a log of alerts has them unless it says otherwise.
+        style.notice |= style.alert.is_some() && !Entry::all(log, "types").iter().any(|entry| entry.name == "notice");
         Ok(style)
     }
 
@@ -116,6 +119,7 @@ impl Style {
             }
             "flow" => self.flow = true,
             "netflow" => self.netflow = true,
+            "notice" => self.notice = true,
             "arp" => self.arp = true,
             "metadata" => self.metadata = true,
             _ => {

@@ -36,6 +36,13 @@ impl Rotation {
     }
 }
 
+/// The lines that start and end a file, in which `%` starts a `strftime` conversion.
+#[derive(Clone, Debug, Default)]
+pub struct Cover {
+    pub first: String,
+    pub last: String,
+}
+
 #[derive(Clone, Debug)]
 pub struct FilePlan {
     pub name: NamePattern,
@@ -49,11 +56,13 @@ pub struct FilePlan {
     pub header_length: usize,
     /// Compress with lz4, with or without checksums.
     pub lz4: Option<bool>,
+    /// A file with a cover is never added to once it is closed: it is moved aside.
+    pub cover: Option<Cover>,
 }
 
 impl FilePlan {
     pub fn new(name: NamePattern, rotation: Rotation) -> Self {
-        Self { name, series: false, append: true, mode: None, rotation, header_length: 0, lz4: None }
+        Self { name, series: false, append: true, mode: None, rotation, header_length: 0, lz4: None, cover: None }
     }
 }
 
@@ -82,7 +91,7 @@ impl RotatingFile {
         let mut this = Self { plan, open: None, rotated: None };
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        if !this.plan.series {
+        if !this.plan.series && this.plan.cover.is_none() {
             if !this.plan.append {
                 File::create(&path)?;
             }
@@ -90,7 +99,7 @@ impl RotatingFile {
         }
         if this.plan.rotation.budget.is_some() || this.plan.rotation.files.is_some() {
             let is_own = |found: &Path| {
-                let is_open = this.open.is_some() && found == path;
+                let is_open = !this.plan.series && found == path;
                 !is_open
                     && found.file_name().and_then(|name| name.to_str()).is_some_and(|name| this.plan.name.owns(name))
             };
@@ -116,8 +125,14 @@ impl RotatingFile {
         Ok(Open { file, path, size: about.len(), header: header.to_vec(), expires, is_regular: about.is_file() })
     }
 
+    fn end_cover(&mut self, now: &Zoned) -> io::Result<()> {
+        let Some((cover, open)) = self.plan.cover.as_ref().zip(self.open.as_mut()) else { return Ok(()) };
+        append_whole(open, now.strftime(&cover.last).to_string().as_bytes())
+    }
+
     /// Closes the open file, and moves it aside if the next one would have its name.
     fn rotate(&mut self, now: &Zoned, is_full: bool) -> io::Result<()> {
+        self.end_cover(now)?;
         let Some(Open { mut path, size, .. }) = self.open.take() else { return Ok(()) };
         if !self.plan.series && path == self.plan.name.path_at(now) {
             if size == 0 || (self.plan.name.varies() && !is_full) {
@@ -146,7 +161,16 @@ impl RotatingFile {
                 let path = self.plan.name.path_at(&time.to_zoned(now.time_zone().clone()));
                 self.create(names::unused(path), now, header)
             }
-            None => self.create(self.plan.name.path_at(now), now, header),
+            None => {
+                let path = self.plan.name.path_at(now);
+                let earlier = self.plan.cover.as_ref().and_then(|_| fs::metadata(&path).ok());
+                if let Some(earlier) = earlier.filter(|earlier| earlier.is_file() && earlier.len() > 0) {
+                    let aside = names::set_aside(&path, now);
+                    fs::rename(&path, &aside)?;
+                    self.remember(aside, earlier.len());
+                }
+                self.create(path, now, header)
+            }
         }
     }
 
@@ -174,6 +198,12 @@ impl RotatingFile {
         let skip = self.plan.header_length;
         let (header, first) = bytes[start..marks[0].end].split_at(skip);
         let mut open = self.file_for(first.len(), marks[0].time, header, now)?;
+        // A log rotator may have emptied the file, so its size is asked for.
+        if let Some(cover) = &self.plan.cover
+            && if open.is_regular { open.file.metadata()?.len() } else { open.size } == 0
+        {
+            append_whole(&mut open, now.strftime(&cover.first).to_string().as_bytes())?;
+        }
         let room =
             self.plan.rotation.size.filter(|_| open.is_regular).map_or(u64::MAX, |most| most.saturating_sub(open.size));
         let mut joined = Vec::new();
@@ -248,6 +278,46 @@ impl Destination for RotatingFile {
             // If this fails, the next write tries again and reports it.
             let now = Zoned::now();
             self.open = self.create(self.plan.name.path_at(&now), &now, &[]).ok();
+        }
+    }
+}
+
+/// A file with a cover, which is made for its first record.
+pub enum LazyFile {
+    Planned(FilePlan),
+    Open(Box<RotatingFile>),
+}
+
+impl LazyFile {
+    fn finish(&mut self) -> io::Result<()> {
+        let Self::Open(file) = self else { return Ok(()) };
+        let ended = file.end_cover(&Zoned::now());
+        file.open = None;
+        ended
+    }
+}
+
+impl Destination for LazyFile {
+    fn write(&mut self, block: &Block, health: &Health) {
+        if let Self::Planned(plan) = self {
+            match RotatingFile::open(plan.clone()) {
+                Ok(file) => *self = Self::Open(Box::new(file)),
+                Err(error) => return health.lose(block.marks.len(), error),
+            }
+        }
+        if let Self::Open(file) = self {
+            file.write(block, health);
+        }
+    }
+
+    fn reopen(&mut self) {
+        // If the disk is at fault, the next write reports it.
+        let _ = self.finish();
+    }
+
+    fn close(&mut self, health: &Health) {
+        if let Err(error) = self.finish() {
+            health.lose(0, error);
         }
     }
 }

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wire::Timestamp;
 
-pub use self::file::{FilePlan, Rotation};
+pub use self::file::{Cover, FilePlan, Rotation};
 pub use self::folder::{Folder, append_whole};
 pub use self::names::NamePattern;
 pub use self::socket::{SocketKind, SocketPlan};
@@ -96,6 +96,11 @@ impl Sink {
 
     pub fn file(plan: FilePlan, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
         Ok(Self::new(Box::new(file::RotatingFile::open(plan)?), block_size, health))
+    }
+
+    /// A file that is not touched before its first record.
+    pub fn lazy_file(plan: FilePlan, health: Arc<Health>) -> Arc<Self> {
+        Self::new(Box::new(file::LazyFile::Planned(plan)), Self::BLOCK_SIZE, health)
     }
 
     pub fn socket(plan: SocketPlan, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {

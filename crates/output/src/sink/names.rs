@@ -22,6 +22,11 @@ impl NamePattern {
         Some(Self { folder: folder.to_owned(), pattern: pattern.to_owned() })
     }
 
+    /// Another name in the same folder. It must have no `%`.
+    pub fn renamed(self, pattern: String) -> Self {
+        Self { pattern, ..self }
+    }
+
     pub fn varies(&self) -> bool {
         self.pattern.contains('%')
     }
