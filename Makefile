@@ -18,6 +18,7 @@ demo: build-tools
 
 test: test-tools
 	cargo fmt --all --check
+	scripts/lint-c
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
 

@@ -4,6 +4,8 @@
 //! [`Batch`] again and again, and frames are borrowed from the batch.
 
 mod batch;
+#[cfg(target_os = "linux")]
+pub mod bpf;
 mod error;
 mod file;
 mod filter;
