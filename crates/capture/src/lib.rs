@@ -1,4 +1,4 @@
-//! Batches of frames from capture files.
+//! Batches of frames from capture files, and from interfaces ([`live`]).
 //!
 //! [`Input::expand`] turns `-r` arguments into inputs. A [`Reader`] over one of them fills a
 //! [`Batch`] again and again, and frames are borrowed from the batch.
@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod filter;
 mod input;
+pub mod live;
 mod verdict;
 
 pub use batch::Batch;

@@ -20,6 +20,9 @@ pub enum Error {
     Datasets(io::Error),
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    /// An interface cannot be used as asked.
+    #[error("{0}")]
+    Capture(String),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
 }

@@ -7,6 +7,7 @@ mod assembly;
 mod control;
 mod error;
 mod loading;
+pub mod methods;
 mod reload;
 pub mod run;
 pub mod settings;

@@ -1,0 +1,26 @@
+//! A frame on loan from a queue.
+
+use smallvec::SmallVec;
+use wire::Frame;
+
+/// Enough to spread the cost of a system call, and few enough that the first frame does not wait long for the last.
+pub const MOST_ARRIVALS: usize = 64;
+
+/// A batch. Up to [`MOST_ARRIVALS`] frames need no allocation.
+pub type Arrivals<'a> = SmallVec<[Arrival<'a>; MOST_ARRIVALS]>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival<'a> {
+    /// Its time is that of the wall clock. The engine gives it its number.
+    pub frame: Frame<'a>,
+    pub checksum: ChecksumStatus,
+}
+
+/// What the card or the kernel says of a frame's transport checksum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ChecksumStatus {
+    #[default]
+    Unknown,
+    /// It was found right, or the frame comes from this machine and the card has yet to fill it in.
+    Trusted,
+}

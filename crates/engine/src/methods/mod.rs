@@ -1,0 +1,47 @@
+//! The ways of capturing live. Each is a row of [`METHODS`], and a module that turns its settings into a [`Plan`].
+//!
+//! A plan touches no interface, so settings can be checked without privileges, and rules load before frames queue up.
+
+mod interface;
+
+use std::io;
+
+use capture::live::Port;
+use protocols::Options;
+
+pub use self::interface::{Interface, InterfaceOptions, LiveChecksums};
+use crate::Error;
+
+pub struct Method {
+    /// The long flag that selects it, without its dashes.
+    pub flag: &'static str,
+    /// The key of its settings.
+    pub section: &'static str,
+    pub plan: fn(&Wish<'_>) -> Result<Plan, Error>,
+}
+
+/// `-i` takes the first.
+pub const METHODS: &[Method] = &[];
+
+/// What the user asks of a method.
+pub struct Wish<'a> {
+    /// The method's section of the settings.
+    pub options: &'a dyn Options,
+    /// The interfaces or queues named on the command line. With none, those in the settings are meant.
+    pub names: &'a [String],
+    /// The filter from the command line or the top of the settings, for interfaces that have none of their own.
+    pub filter: Option<&'a str>,
+    /// How many queues `threads: auto` stands for, if the interface can have that many.
+    pub automatic_queues: usize,
+    /// No interface may have more queues than this, whatever its settings say.
+    pub most_queues: usize,
+}
+
+/// Opens one interface, or the two of a pair, and returns their ports in the same order. It is called again, once the
+/// old ports are dropped, if one of them fails or is gone.
+pub type Opener = Box<dyn Fn(&[&Interface]) -> io::Result<Vec<Port>> + Send>;
+
+pub struct Plan {
+    pub interfaces: Vec<Interface>,
+    pub open: Opener,
+}
