@@ -6,17 +6,21 @@ use clap::Subcommand;
 
 use crate::Failure;
 use crate::sniff::Sniff;
+use crate::tune::Tune;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Print the packets of a capture, decoded
     Sniff(Sniff),
+    /// Say which settings of an interface and this machine will cost packets or hide attacks
+    Tune(Tune),
 }
 
 impl Command {
     pub fn run(&self) -> Result<ExitCode, Failure> {
         match self {
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
+            Self::Tune(tune) => tune.run(),
         }
     }
 }

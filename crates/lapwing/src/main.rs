@@ -10,6 +10,7 @@ mod profile;
 mod sniff;
 mod summary;
 mod text;
+mod tune;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;

@@ -11,3 +11,5 @@ mod run_modes;
 mod settings;
 mod snort;
 mod state;
+#[cfg(target_os = "linux")]
+mod tune;
