@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod filter;
 mod input;
+mod libpcap;
 pub mod live;
 mod verdict;
 

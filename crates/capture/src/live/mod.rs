@@ -3,12 +3,26 @@
 //! Opening an interface gives a [`Port`]: one [`Source`] for each of its queues, which goes to the thread that reads
 //! it, and one [`Link`], which tells how the interface as a whole is doing.
 
+#[cfg(target_os = "linux")]
+pub mod af_packet;
 mod arrival;
+#[cfg(target_os = "linux")]
+mod classic;
+mod copies;
+mod pcap;
+pub mod processors;
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+mod system;
+mod wait;
 
 use std::io;
 use std::os::fd::BorrowedFd;
 
 pub use self::arrival::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
+pub use self::copies::Copies;
+pub use self::pcap::Pcap;
+pub use self::system::SystemLink;
+pub use self::wait::wait_for_frames;
 use crate::Verdict;
 
 /// Takes a batch, and gives the verdicts on those of its frames that are not simply forwarded, in their order. A

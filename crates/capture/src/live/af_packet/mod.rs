@@ -1,0 +1,141 @@
+//! Linux's packet sockets, read through rings that the kernel shares with us (packet_mmap in its documentation).
+//!
+//! An interface has a socket for each queue, and the kernel deals frames among them (`fanout`). Inline, a frame is sent
+//! from its place in the ring through the peer's socket, along with its offload state (`outlet`).
+
+mod fanout;
+mod outlet;
+mod ring;
+mod socket;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+
+use libc::sock_filter;
+use wire::LinkType;
+
+pub use self::fanout::Fanout;
+use self::outlet::{Outgoing, send_all};
+use self::ring::Ring;
+pub use self::ring::RingSettings;
+use self::socket::{Device, Socket};
+use super::{Inspect, Losses, Port, Source, SystemLink, classic, pcap};
+
+#[derive(Clone, Debug)]
+pub struct AfPacket {
+    pub interface: String,
+    pub queues: usize,
+    pub fanout: Fanout,
+    pub ring: RingSettings,
+    /// Bytes of frames that may wait beside the ring because they are too long for it, and as many again to be sent.
+    pub buffer_size: u32,
+    pub promiscuous: bool,
+    pub filter: Option<String>,
+}
+
+/// Opens one interface to watch, or two that forward to each other.
+pub fn open(interfaces: &[AfPacket]) -> io::Result<Vec<Port>> {
+    let forwards = interfaces.len() > 1;
+    let opened = interfaces.iter().map(|settings| Opened::new(settings, forwards));
+    let opened = opened.collect::<io::Result<Vec<_>>>()?;
+    let sockets: Vec<Vec<_>> =
+        opened.iter().map(|opened| opened.queues.iter().map(|(socket, _)| socket.clone()).collect()).collect();
+    let ports = opened.into_iter().zip(sockets.into_iter().rev()).map(|(opened, peers)| {
+        let sources = opened.queues.into_iter().zip(peers).map(|((socket, ring), peer)| {
+            socket.set_filter(&opened.filter)?;
+            Ok(Box::new(Queue { socket, ring, peer: forwards.then_some(peer), unsent: 0 }) as Box<dyn Source>)
+        });
+        Ok(Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) })
+    });
+    ports.collect()
+}
+
+/// An interface whose sockets take no frames yet, since a flow's socket changes as long as more of them join.
+struct Opened {
+    queues: Vec<(Arc<Socket>, Ring)>,
+    filter: Vec<sock_filter>,
+    link: SystemLink,
+}
+
+impl Opened {
+    fn new(settings: &AfPacket, forwards: bool) -> io::Result<Self> {
+        let device = Device::find(&settings.interface)?;
+        if forwards && device.link != LinkType::ETHERNET {
+            return Err(io::Error::other(format!("{} is not Ethernet, so it cannot be in a pair", settings.interface)));
+        }
+        let (mut queues, mut group) = (Vec::new(), None);
+        for _ in 0..settings.queues {
+            let socket = Socket::new(&device, settings.buffer_size)?;
+            let ring = Ring::map(&socket, &device, &settings.ring, forwards)?;
+            socket.bind(&device, settings.promiscuous)?;
+            if settings.queues > 1 {
+                group = Some(settings.fanout.join(&socket, group, settings.queues, device.link)?);
+            }
+            queues.push((Arc::new(socket), ring));
+        }
+        // Loopback shows every frame twice, and what this machine sends on one side of a pair is not for the other.
+        let mut filter = if forwards || device.is_loopback { classic::SKIP_OUTGOING.to_vec() } else { Vec::new() };
+        match &settings.filter {
+            Some(expression) => filter.extend(pcap::socket_filter(expression, &settings.interface, device.link)?),
+            None => filter.push(classic::ACCEPT),
+        }
+        Ok(Self { queues, filter, link: SystemLink::new(&settings.interface)? })
+    }
+}
+
+struct Queue {
+    socket: Arc<Socket>,
+    ring: Ring,
+    /// The socket of the same queue on the other interface of a pair. The kernel shows no socket what it sent itself.
+    peer: Option<Arc<Socket>>,
+    unsent: u64,
+}
+
+impl Source for Queue {
+    fn receive(&mut self, inspect: &mut Inspect<'_>) -> io::Result<usize> {
+        let Self { socket, ring, peer, unsent } = self;
+        Ok(ring.lend(socket, |arrivals, offloads| {
+            let verdicts = inspect(arrivals);
+            let rejects = verdicts.iter().flat_map(|verdict| &verdict.rejects);
+            let Some(peer) = peer else {
+                *unsent += send_all(socket, rejects.map(|reject| Outgoing::bare(&reject.frame)));
+                return;
+            };
+            let mut pending = verdicts.iter().peekable();
+            let mut cut_short = 0;
+            let forwarded = (0..).zip(arrivals.iter().zip(offloads)).filter_map(|(index, (arrival, &offload))| {
+                match pending.next_if(|verdict| verdict.number == index) {
+                    Some(verdict) if verdict.drop => None,
+                    _ if arrival.frame.data.len() < arrival.frame.wire_length as usize => {
+                        cut_short += 1;
+                        None
+                    }
+                    Some(crate::Verdict { changed: Some(frame), .. }) => Some(Outgoing::new(frame, offload.summed())),
+                    _ => Some(Outgoing::new(arrival.frame.data, offload)),
+                }
+            });
+            let toward = |to_sender| {
+                let wanted = rejects.clone().filter(move |reject| reject.to_sender == to_sender);
+                wanted.map(|reject| Outgoing::new(&reject.frame, Default::default()))
+            };
+            *unsent += send_all(peer, forwarded.chain(toward(false))) + send_all(socket, toward(true));
+            *unsent += cut_short;
+        }))
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.socket.as_fd())
+    }
+
+    fn take_losses(&mut self) -> Losses {
+        self.socket.clear_error();
+        Losses { ring: self.socket.take_drops(), unsent: std::mem::take(&mut self.unsent), ..Losses::default() }
+    }
+
+    fn stop(&mut self) {
+        // If it fails, frames keep coming until the caller tires of them.
+        let _ = self.socket.set_filter(&[classic::REFUSE]);
+        self.ring.wait_for_last_block();
+    }
+}
