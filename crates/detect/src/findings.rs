@@ -70,6 +70,28 @@ pub struct Findings {
     pub dropped_by_threshold: bool,
     /// The first match that drops the packet, even if it is not among the alerts.
     pub dropped_by: Option<Alert>,
+    pub edits: Option<Box<Edits>>,
+}
+
+/// What rules ask to have changed in a packet that is forwarded.
+#[derive(Debug, Default)]
+pub struct Edits {
+    /// The value and the mask of each `nfq_set_mark`.
+    pub marks: Vec<(u32, u32)>,
+    pub replacements: Vec<Replacement>,
+}
+
+/// An offset in the payload, and the bytes that `replace` puts there.
+pub type Replacement = (usize, Box<[u8]>);
+
+impl Edits {
+    pub fn applied_to(&self, payload: &[u8]) -> Vec<u8> {
+        let mut edited = payload.to_vec();
+        for (at, bytes) in &self.replacements {
+            edited.iter_mut().skip(*at).zip(bytes).for_each(|(old, new)| *old = *new);
+        }
+        edited
+    }
 }
 
 impl Findings {
@@ -78,7 +100,7 @@ impl Findings {
     pub fn clear(&mut self) {
         self.alerts.clear();
         self.variables.texts.clear();
-        (self.verdict, self.store_certificates, self.dropped_by) = Default::default();
+        (self.verdict, self.store_certificates, self.dropped_by, self.edits) = Default::default();
         (self.tagged, self.starts_tag, self.bypass, self.dropped_by_threshold) = Default::default();
     }
 }

@@ -30,7 +30,7 @@ mod tests;
 
 pub use catalog::{Catalog, KeywordInfo};
 pub use compile::{BuildError, Builder};
-pub use findings::{Alert, Findings, RuleId, Signature, Verdict};
+pub use findings::{Alert, Edits, Findings, RuleId, Signature, Verdict};
 pub use inspect::{Counters, Detector};
 pub use profile::{Profile, RuleCost, Stage};
 pub use rule_set::{Needs, RuleSet};

@@ -247,6 +247,8 @@ pub enum Step {
     Entropy(Box<(rules::Entropy, Name)>),
     Lookup(Box<LookupStep>),
     Base64(Box<Base64Step>),
+    /// Notes the bytes to put in place of the content before it.
+    Replace(Box<[u8]>),
 }
 
 pub struct ContentStep {

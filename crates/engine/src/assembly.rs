@@ -20,6 +20,8 @@ pub struct Request {
     pub rules: Option<RuleRequest>,
     /// Whether drops take effect.
     pub prevention: bool,
+    /// With `prevention`: what would be dropped, changed or rejected is only logged.
+    pub dry_run: bool,
     /// Whether the engine will only be built, to check the settings and the rules.
     pub check_only: bool,
     /// Whether to keep a [`crate::tally::Tally`].
@@ -49,7 +51,8 @@ impl Engine {
         let environment = Environment {
             log_dir: Self::log_dir(settings),
             workers: run.workers,
-            inline: request.prevention,
+            inline: request.prevention && !request.dry_run,
+            dry_run: request.dry_run,
             version: SURICATA_VERSION.to_owned(),
             check_only: request.check_only,
             warn: Arc::new(|message| log::warn!("{message}")),

@@ -26,6 +26,10 @@ impl ExceptionPolicy {
         ("reject-both", Self::RejectBoth),
     ];
 
+    pub const fn drops(self) -> bool {
+        matches!(self, Self::DropPacket | Self::DropFlow | Self::Reject | Self::RejectBoth)
+    }
+
     /// The name in flow records and counters.
     pub const fn name(self) -> &'static str {
         ["ignore", "pass_packet", "pass_flow", "bypass", "drop_packet", "drop_flow", "reject", "reject_both"]

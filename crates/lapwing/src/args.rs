@@ -85,6 +85,9 @@ pub struct Args {
     /// Treat a capture as if lapwing sat inline and could drop its packets
     #[arg(long, help_heading = "Settings")]
     pub simulate_ips: bool,
+    /// Work as if inline, but forward everything unchanged and only log what would have been dropped
+    #[arg(long, help_heading = "Settings")]
+    pub inline_dry_run: bool,
     /// Accepted for Suricata's sake: inspection windows never vary in size
     #[arg(long = "no-random", help_heading = "Settings")]
     _no_random: bool,

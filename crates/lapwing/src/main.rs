@@ -138,7 +138,8 @@ fn feed(args: &Args, settings: &Settings, stop: Arc<AtomicBool>) -> Result<Feed,
 fn assemble(args: &Args, settings: &Settings, tally: bool, control: Control) -> Result<&'static Engine, Failure> {
     let request = Request {
         rules: args.rule_request(),
-        prevention: args.simulate_ips,
+        prevention: args.simulate_ips || args.inline_dry_run,
+        dry_run: args.inline_dry_run,
         check_only: args.test,
         tally,
         live: false,

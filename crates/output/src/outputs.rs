@@ -41,6 +41,8 @@ pub struct Environment {
     pub workers: usize,
     /// Whether drops take effect.
     pub inline: bool,
+    /// Whether drops are worked out and logged, but take no effect.
+    pub dry_run: bool,
     /// EVE's `suricata_version`.
     pub version: String,
     /// Whether settings are only being checked, so that no log may be opened, let alone emptied.

@@ -18,8 +18,14 @@ impl Builder {
             _ => (Absent::Fails, checks),
         };
         let checks = &*with_implied_ends(rule, checks);
-        let steps = (0..checks.len()).map(|at| self.step(rule, checks, at, buffer)).collect::<Compiled<_>>()?;
-        Ok(Steps { steps, absent })
+        let mut steps = Vec::with_capacity(checks.len());
+        for (at, check) in checks.iter().enumerate() {
+            steps.push(self.step(rule, checks, at, buffer)?);
+            if let Check::Content(content) = check {
+                steps.extend(content.replace.clone().map(Step::Replace));
+            }
+        }
+        Ok(Steps { steps: steps.into(), absent })
     }
 
     fn step(&mut self, rule: &Rule, checks: &[Check], at: usize, buffer: &str) -> Compiled<Step> {

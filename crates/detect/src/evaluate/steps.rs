@@ -8,6 +8,7 @@ use search::RegexScratch;
 
 use super::numbers::Variables;
 use super::{ber, numbers, transforms};
+use crate::findings::Replacement;
 use crate::lists::Dataset;
 use crate::program::{Base64Step, Bound, ContentStep, LookupStep, PcreStep, Step};
 use crate::state::Text;
@@ -21,6 +22,7 @@ pub struct Notes {
     pub set_changes: Vec<(Arc<Dataset>, Box<[u8]>, bool)>,
     pub context: Vec<(Name, Box<str>)>,
     pub entropies: Vec<(Name, f64)>,
+    pub replacements: Vec<Replacement>,
 }
 
 /// One worker's means of evaluation.
@@ -82,6 +84,7 @@ impl Machine {
                 Step::Entropy(step) => self.entropy(&step.0, step.1, data),
                 Step::Lookup(lookup) => self.lookup(lookup, data),
                 Step::Base64(decode) => self.base64(decode, data, cursor),
+                Step::Replace(bytes) => return self.replace(bytes, rest, window, cursor),
             };
             if !holds {
                 return Run::Failed;
@@ -130,6 +133,15 @@ impl Machine {
                 done => return done,
             }
         }
+    }
+
+    #[cold]
+    fn replace(&mut self, bytes: &[u8], rest: &[Step], window: Window<'_>, cursor: usize) -> Run {
+        let run = self.run(rest, window, cursor);
+        if let Some(at) = cursor.checked_sub(bytes.len()).filter(|_| run == Run::Matched) {
+            self.notes.get_or_insert_default().replacements.push((at, bytes.into()));
+        }
+        run
     }
 
     fn pcre(&mut self, step: &PcreStep, rest: &[Step], window: Window<'_>, cursor: usize) -> Run {

@@ -8,7 +8,7 @@ use super::alerts::Match;
 use super::buffers::{Place, Side};
 
 use crate::evaluate::{Notes, direction_of, file_passes};
-use crate::program::{Change, PartTest, Program};
+use crate::program::{BufferId, Change, PartTest, Program};
 use crate::state::assign;
 use crate::{Catalog, Name};
 
@@ -22,6 +22,9 @@ pub struct Requests {
 impl Inspection<'_> {
     pub(super) fn matched(&mut self, program: &Program, mut found: Match, mut tx: Option<(Side<'_>, &mut Requests)>) {
         if let Some(notes) = self.work.machine.notes.take() {
+            if !notes.replacements.is_empty() {
+                self.replace_in_packet(program);
+            }
             found.context = self.keep(*notes);
         }
         for change in &program.outcome.changes {
@@ -50,16 +53,32 @@ impl Inspection<'_> {
                 (Effect::ActivatedBy { group, count }, _) => {
                     self.rules.shared.enter(&*self.work.machine.gate).spend(*group, *count)
                 }
-                // Tags wait for thresholds, and marks are for inline capture.
-                (Effect::Tag(_) | Effect::SetMark { .. } | Effect::Config { .. }, _) => {}
+                (&Effect::SetMark { mark, mask }, _) => {
+                    self.findings.edits.get_or_insert_default().marks.push((mark, mask));
+                }
+                // Tags wait for thresholds.
+                (Effect::Tag(_) | Effect::Config { .. }, _) => {}
             }
         }
         self.work.matches.push(found);
     }
 
+    /// The match may have been in the stream, but only what also matches within the packet can be replaced.
+    #[cold]
+    fn replace_in_packet(&mut self, program: &Program) {
+        let Some(payload) = self.view.payload() else { return };
+        let parts = program.parts.iter().filter_map(|part| part.bytes());
+        for (_, steps) in parts.filter(|&(buffer, _)| buffer == BufferId::PAYLOAD) {
+            let matched = self.work.machine.matches(&steps.steps, payload);
+            if let Some(notes) = self.work.machine.notes.take().filter(|_| matched) {
+                self.findings.edits.get_or_insert_default().replacements.extend(notes.replacements);
+            }
+        }
+    }
+
     /// Acts on what the rule's steps noted, and gives what belongs in its alert.
     fn keep(&mut self, notes: Notes) -> Vec<(Name, Box<str>)> {
-        let Notes { captures, set_changes, mut context, entropies } = notes;
+        let Notes { captures, set_changes, mut context, entropies, .. } = notes;
         for (scope, (key, text)) in captures {
             match scope {
                 TextScope::Flow => assign(&mut self.state.extras().variables.texts, key, text),

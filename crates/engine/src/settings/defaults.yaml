@@ -84,6 +84,7 @@ outputs:
         - modbus
         - dnp3
         - enip
+        - drop: { alerts: yes, flows: all }
   - stats: { enabled: yes, filename: stats.log }
 
 app-layer:

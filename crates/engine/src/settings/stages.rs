@@ -16,21 +16,25 @@ use wire::DecodeSettings;
 
 use super::Settings;
 use crate::Request;
-use crate::worker::{ChecksumChecks, ChecksumSample, HomeNet, WorkerSettings};
+use crate::worker::{ChecksumChecks, ChecksumSample, HomeNet, Shunt, WorkerSettings};
 
 pub(crate) fn worker(settings: &Settings, request: &Request) -> Result<WorkerSettings, BadOption> {
     let options = settings.options();
     let variables = variables(options);
     let prefix = options.text("stats.decoder-events-prefix").unwrap_or("decoder.event");
+    let exceptions = exception_policies(options, request.prevention)?;
+    let keeps_oldest = request.prevention && exceptions.get(Exception::DefragMemcap).drops();
     Ok(WorkerSettings {
         decode: decode(options, &variables)?,
-        defrag: defrag(options)?,
+        defrag: DefragSettings { inline: request.prevention, keeps_oldest, ..defrag(options)? },
         flow: flow(options)?,
         tcp: tcp(options, request.prevention)?,
-        exceptions: exception_policies(options, request.prevention)?,
+        exceptions,
         checksums: checksums(options, settings.is_built_in())?,
         checksum_sample: ChecksumSample::default(),
         prevention: request.prevention,
+        dry_run: request.dry_run,
+        shunt: shunt(options)?,
         home_net: home_net(options, &variables)?,
         count_stream_events: options.flag("stats.stream-events", false)?,
         decoder_events_prefix: options.flag("stats.decoder-events", true)?.then(|| prefix.to_owned()),
@@ -113,6 +117,11 @@ fn flow(options: &dyn Options) -> Result<FlowSettings, BadOption> {
     })
 }
 
+fn shunt(options: &dyn Options) -> Result<Option<Shunt>, BadOption> {
+    let (packets, bytes) = (memcap(options, "flow.shunt.packets", 0)?, memcap(options, "flow.shunt.bytes", 0)?);
+    Ok((packets.min(bytes) < u64::MAX).then_some(Shunt { packets, bytes }))
+}
+
 fn timeouts(options: &dyn Options, prefix: &str, unset: Timeouts, tcp_closed: u32) -> Result<FlowTimeouts, BadOption> {
     let read = |protocol: &str, unset: Timeouts| {
         let seconds =
@@ -187,6 +196,7 @@ fn defrag(options: &dyn Options) -> Result<DefragSettings, BadOption> {
         host_timeouts,
         policies: os_policies(options)?,
         use_vlans: options.flag("vlan.use-for-tracking", stock.use_vlans)?,
+        ..stock
     })
 }
 

@@ -34,6 +34,9 @@ counters! {
         accepted = "ips.accepted",
         blocked = "ips.blocked",
         rejected = "ips.rejected",
+        replaced = "ips.replaced",
+        /// Segments rewritten to the bytes that had been inspected in their place.
+        mended = "ips.mended",
     }
 }
 
@@ -48,7 +51,7 @@ pub(super) struct Counters {
     events: [u64; Event::ALL.len()],
     /// Segments by their six classic flags.
     tcp_flags: [u64; 64],
-    verdicts: Verdicts,
+    pub verdicts: Verdicts,
     drops: [u64; DropReason::COUNT],
     exceptions: [u64; Exception::ALL.len()],
 }

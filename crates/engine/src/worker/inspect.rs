@@ -29,6 +29,7 @@ impl Stages {
             let reason = if findings.dropped_by_threshold { DropReason::Threshold } else { DropReason::Rules };
             visit.fate.add(findings.verdict, reason);
             visit.fate.bypass |= findings.bypass;
+            visit.fate.edited = findings.edits.is_some();
         }
         if visit.fate.inner_dropped {
             visit.fate.drop(DropReason::InnerPacket);

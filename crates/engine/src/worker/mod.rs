@@ -4,10 +4,14 @@
 //! packet then goes through its flow's TCP session and parser, the rules and the logs (`stages`). A flow that ends is
 //! looked at once more on pseudo packets.
 
+mod bypass;
 mod checksums;
 mod counters;
 mod enforce;
+#[cfg(test)]
+mod inline_tests;
 mod inspect;
+mod mend;
 mod reject;
 mod reload;
 mod report;
@@ -28,6 +32,7 @@ use output::{Counter, Logger, Source};
 use search::prefetch;
 use wire::{Frame, LinkType, Packet, Timestamp};
 
+pub use self::bypass::Shunt;
 pub use self::checksums::{ChecksumChecks, ChecksumSample};
 pub use self::counters::add_up;
 pub use self::setup::{HomeNet, WorkerSettings, WorkerSetup};
@@ -81,6 +86,10 @@ impl Worker {
         let blank = Packet::new(&Frame::new(&[], LinkType::RAW, Timestamp::default(), 0));
         let mut ahead = Ahead { packets: [(blank, None); AHEAD], count: 0, next: 0 };
         self.despite_panics(|worker| {
+            // Only a panic brings the work back here with a frame under way.
+            if let Some((frame, _)) = ahead.next.checked_sub(1).and_then(|index| ahead.packets.get(index)) {
+                worker.stages.condemn(frame);
+            }
             loop {
                 while let Some((packet, lookup)) = ahead.packets[..ahead.count].get_mut(ahead.next) {
                     ahead.next += 1;

@@ -4,6 +4,8 @@ use capture::Reject;
 use wire::tcp_flags::{ACK, FIN, RST, SYN};
 use wire::{Address, LinkType, Network, Packet, Tcp, Transport, internet_checksum, protocol};
 
+use super::mend::{octets, seal};
+
 const HOP_LIMIT: u8 = 64;
 /// The type and code of "destination unreachable, administratively prohibited" (RFC 1122 and RFC 4443).
 const ICMPV4_PROHIBITED: [u8; 2] = [3, 10];
@@ -22,26 +24,22 @@ pub(super) fn answer(packet: &Packet<'_>, to_sender: bool) -> Option<Reject> {
         return None;
     }
     let (source, destination) = if to_sender { (packet.dst, packet.src) } else { (packet.src, packet.dst) };
-    let (protocol, checksum_at, mut message) = if let Some(tcp) = packet.tcp() {
-        (protocol::TCP, 16, reset(&tcp, packet.payload.len(), to_sender))
+    let (protocol, mut message) = if let Some(tcp) = packet.tcp() {
+        (protocol::TCP, reset(&tcp, packet.payload.len(), to_sender))
     } else {
         let (protocol, kind) =
             if source.is_ipv4() { (protocol::ICMP, ICMPV4_PROHIBITED) } else { (protocol::ICMPV6, ICMPV6_PROHIBITED) };
         let quoted = datagram.get(..header.len() + QUOTED).unwrap_or(datagram);
-        (protocol, 2, [&kind[..], &[0; 6], quoted].concat())
+        (protocol, [&kind[..], &[0; 6], quoted].concat())
     };
-    let addresses = [octets(source), octets(destination)].concat();
-    let length = u16::try_from(message.len()).ok()?;
-    let pseudo_header = [&addresses[..], &[0, protocol], &length.to_be_bytes()].concat();
-    let covered = [if protocol == protocol::ICMP { &[] } else { &pseudo_header[..] }, &message].concat();
-    *message.get_mut(checksum_at..)?.first_chunk_mut()? = internet_checksum(&covered).to_be_bytes();
+    seal(&mut message, protocol, [source, destination])?;
 
     let ip_offset = packet.data.element_offset(datagram.first()?)?;
     let mut frame = packet.data.get(..ip_offset)?.to_vec();
     if let Some(macs) = frame.first_chunk_mut::<12>().filter(|_| to_sender && packet.link == LinkType::ETHERNET) {
         macs.rotate_left(6);
     }
-    let ip_header = ip_header(&addresses, protocol, length)?;
+    let ip_header = ip_header(&octets([source, destination]), protocol, u16::try_from(message.len()).ok()?)?;
     if packet.layers.contains(wire::Layer::Pppoe) {
         // The session header's length counts the PPP protocol that lies between it and the datagram.
         let carried = u16::try_from(2 + ip_header.len() + message.len()).ok()?;
@@ -90,11 +88,4 @@ fn ip_header(addresses: &[u8], protocol: u8, payload: u16) -> Option<Vec<u8>> {
         [&[0x45, 0], &payload.checked_add(20)?.to_be_bytes()[..], &[0, 0, 0x40, 0, HOP_LIMIT, protocol]].concat();
     let checksum = internet_checksum(&[&start, addresses].concat());
     Some([&start[..], &checksum.to_be_bytes(), addresses].concat())
-}
-
-fn octets(address: Address) -> Vec<u8> {
-    match address.to_ip() {
-        std::net::IpAddr::V4(ip) => ip.octets().to_vec(),
-        std::net::IpAddr::V6(ip) => ip.octets().to_vec(),
-    }
 }

@@ -1,12 +1,12 @@
 //! From a frame to its packets, and from each packet to its flow.
 
 use flow::defrag::Reassembly;
-use flow::{Direction, EndReason, Exception, FlowState, FlowTable, Found, Handle, Lookup};
+use flow::{Direction, EndReason, Exception, ExceptionPolicy, FlowState, FlowTable, Found, Handle, Lookup};
 use wire::Packet;
 
 use super::Worker;
 use super::stages::{Upper, Visit};
-use super::verdict::Fate;
+use super::verdict::{DropReason, Fate};
 
 impl Worker {
     #[inline]
@@ -25,7 +25,7 @@ impl Worker {
         }
         self.stages.counters.packet(packet);
 
-        let found = lookup.and_then(|lookup| self.find_flow(lookup, packet));
+        let found = lookup.and_then(|lookup| self.find_flow(lookup, packet, &mut fate));
         let mut visit = Visit::new(packet, outer, fate);
         match found.and_then(|(handle, direction)| Some((handle, direction, self.flows.get_mut(handle)?))) {
             Some((handle, direction, entry)) => {
@@ -43,8 +43,11 @@ impl Worker {
             }
             None => self.stages.without_flow(&mut visit),
         }
-        if visit.fate.verdict.drop | visit.fate.bypass {
-            self.stages.enforce(packet, outer.is_none(), &visit.fate);
+        if visit.fate.verdict.drop | visit.fate.bypass | visit.fate.edited {
+            self.stages.enforce(&visit);
+            if visit.fate.reason.is_some_and(|reason| reason != DropReason::DefragMemcap) {
+                self.defragmenter.bar(packet);
+            }
         }
         visit.fate
     }
@@ -53,6 +56,9 @@ impl Worker {
     #[inline(never)]
     fn handle_contents(&mut self, packet: &mut Packet<'_>, outer: Option<&Packet<'_>>, fate: &mut Fate) {
         let reassembly = self.defragmenter.insert(packet);
+        if self.defragmenter.is_barred(packet, &reassembly) && !matches!(reassembly, Reassembly::Refused) {
+            fate.drop(DropReason::DefragError);
+        }
         let decode = &self.stages.settings.decode;
         let inner = match &reassembly {
             Reassembly::Complete(datagram) => Some(datagram.decode(packet, decode)),
@@ -68,7 +74,7 @@ impl Worker {
     }
 
     #[inline]
-    fn find_flow(&mut self, lookup: &Lookup, packet: &Packet<'_>) -> Option<(Handle, Direction)> {
+    fn find_flow(&mut self, lookup: &Lookup, packet: &Packet<'_>, fate: &mut Fate) -> Option<(Handle, Direction)> {
         match self.flows.find(lookup, packet) {
             Found::Flow(handle, direction) => return Some((handle, direction)),
             Found::Over(handle, reason) => self.end_flow(handle, reason),
@@ -77,12 +83,25 @@ impl Worker {
         if !FlowTable::<Upper>::may_start(lookup, packet) {
             return None;
         }
-        if let Some(victim) = self.flows.crowded_out() {
-            self.end_flow(victim, EndReason::Forced);
+        if self.flows.is_full() {
+            self.make_room(packet, fate)?;
         }
         if let Some(is_home) = &self.stages.settings.home_net {
             self.stages.counters.plain.home_flows += u64::from(is_home(packet.src) || is_home(packet.dst));
         }
         Some((self.flows.insert(lookup, packet, Upper::default()), Direction::ToServer))
+    }
+
+    /// With a `flow.memcap-policy`, only a flow that has timed out gives way. If none has, the policy applies.
+    #[cold]
+    fn make_room(&mut self, packet: &Packet<'_>, fate: &mut Fate) -> Option<()> {
+        let has_policy = self.stages.settings.exceptions.get(Exception::FlowMemcap) != ExceptionPolicy::Ignore;
+        let (by, reason) =
+            if has_policy { (packet.time.seconds(), EndReason::Timeout) } else { (u64::MAX, EndReason::Forced) };
+        let victim = self.flows.crowded_out(by);
+        if victim.is_none() {
+            self.stages.except(Exception::FlowMemcap, fate, None);
+        }
+        victim.map(|victim| self.end_flow(victim, reason))
     }
 }

@@ -9,7 +9,7 @@ use output::Needs;
 use protocols::session::SessionSetup;
 use wire::{Address, DecodeSettings};
 
-use super::{ChecksumChecks, ChecksumSample};
+use super::{ChecksumChecks, ChecksumSample, Shunt};
 
 /// Whether an address is inside `HOME_NET`.
 pub type HomeNet = Arc<dyn Fn(Address) -> bool + Send + Sync>;
@@ -26,6 +26,9 @@ pub struct WorkerSettings {
     pub checksum_sample: ChecksumSample,
     /// Whether drops take effect.
     pub prevention: bool,
+    /// Whether verdicts are logged and counted, but not carried out.
+    pub dry_run: bool,
+    pub shunt: Option<Shunt>,
     pub home_net: Option<HomeNet>,
     /// `stats.stream-events`.
     pub count_stream_events: bool,
@@ -35,6 +38,14 @@ pub struct WorkerSettings {
     pub tally: bool,
     /// Whether the rules may change, so that streams must be kept for rules that are yet to come.
     pub reloads: bool,
+}
+
+impl WorkerSettings {
+    /// Whether a segment that contradicts its stream is rewritten.
+    #[inline]
+    pub(super) fn mends(&self) -> bool {
+        self.prevention && self.tcp.inline
+    }
 }
 
 pub struct WorkerSetup {

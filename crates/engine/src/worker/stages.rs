@@ -1,7 +1,7 @@
 //! What a packet goes through once its flow is known.
 
 use detect::{Detector, Findings, Stage};
-use flow::tcp::{Refusal, TcpSession, Tracked, Tracker};
+use flow::tcp::{Refusal, StreamEvent, TcpSession, Tracked, Tracker};
 use flow::{Direction, EndReason, Exception, Flow, FlowState, PerDirection};
 use output::{Logger, Needs, Pseudo};
 
@@ -120,9 +120,7 @@ impl Stages {
             flow.record_macs(packet, visit.direction);
         }
         if flow.state == FlowState::Bypassed {
-            self.counters.plain.bypassed_packets += 1;
-            self.counters.plain.bypassed_bytes += packet.data.len() as u64;
-            return;
+            return self.pass_by(visit, flow, upper);
         }
         self.inherit_verdict(visit, upper);
         visit.established = flow.is_established();
@@ -141,9 +139,20 @@ impl Stages {
             self.flush_protocol(visit, flow, upper);
             self.inherit_verdict(visit, upper);
         }
-        self.conclude(visit, flow, upper);
+        if visit.tracked.events.contains(StreamEvent::ReassemblyOverlapDifferentData) && self.settings.mends() {
+            self.conclude_mended(visit, flow, upper);
+        } else {
+            self.conclude(visit, flow, upper);
+        }
+        if self.settings.shunt.is_some_and(|shunt| shunt.is_due(flow)) {
+            // Data that is waiting for its acknowledgement, or for a chunk to fill, is still inspected.
+            let findings = std::mem::take(&mut self.findings);
+            self.flush_connection(flow, upper);
+            self.findings = findings;
+            visit.fate.bypass = true;
+        }
         if visit.fate.bypass {
-            self.bypass(flow, upper);
+            visit.fate.bypass = self.bypass(flow, upper);
         }
     }
 
@@ -202,7 +211,7 @@ impl Stages {
 
     /// Inspects and logs a packet, then frees what that has finished with.
     #[inline]
-    fn conclude(&mut self, visit: &mut Visit<'_>, flow: &mut Flow, upper: &mut Upper) {
+    pub fn conclude(&mut self, visit: &mut Visit<'_>, flow: &mut Flow, upper: &mut Upper) {
         let has_transactions = flow.tcp.is_none() || visit.tracked.established;
         // A packet that rules will not see leaves the changes to the next one.
         let is_seen = !visit.fate.is_settled() || upper.rules.verdict.whole_flow;
@@ -304,18 +313,6 @@ impl Stages {
         }
     }
 
-    /// Takes a flow out of inspection for good.
-    fn bypass(&mut self, flow: &mut Flow, upper: &mut Upper) {
-        flow.state = FlowState::Bypassed;
-        upper.session.forget_parser(flow);
-        if let Some(session) = &mut flow.tcp {
-            for direction in Direction::BOTH {
-                session.stream_mut(direction).stop_raw();
-                self.tracker.prune(session, direction, u64::MAX);
-            }
-        }
-    }
-
     /// Carries on after a panic, without the flow that was being worked on.
     #[cold]
     pub fn recover(&mut self, flow: Option<(&mut Flow, &mut Upper)>) {
@@ -325,9 +322,7 @@ impl Stages {
         let Some((flow, upper)) = flow else { return };
         upper.session.forget_parser(flow);
         self.except(Exception::AppLayerError, &mut Fate::default(), Some((flow, upper)));
-        if !upper.rules.verdict.drop {
-            self.bypass(flow, upper);
-        }
+        self.bypass(flow, upper);
     }
 }
 

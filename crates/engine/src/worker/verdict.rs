@@ -5,6 +5,7 @@ use flow::{Exception, ExceptionPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DropReason {
+    DefragError,
     DefragMemcap,
     FlowMemcap,
     FlowDrop,
@@ -22,7 +23,8 @@ pub(super) enum DropReason {
 
 impl DropReason {
     /// Each reason's name in drop records and in stats, in order.
-    const NAMES: [(&str, &str); 13] = [
+    const NAMES: [(&str, &str); 14] = [
+        ("defrag error", "defrag_error"),
         ("defrag memcap", "defrag_memcap"),
         ("flow memcap", "flow_memcap"),
         ("flow drop", "flow_drop"),
@@ -66,6 +68,8 @@ pub(super) struct Fate {
     pub reason: Option<DropReason>,
     /// Its flow should leave inspection.
     pub bypass: bool,
+    /// A rule asks for a mark, or for bytes to be replaced.
+    pub edited: bool,
     /// The packet inside it was dropped, so that it will be too.
     pub inner_dropped: bool,
 }
@@ -104,10 +108,11 @@ impl Fate {
         verdict.whole_flow.then_some(Verdict { reject_source: false, reject_destination: false, ..verdict })
     }
 
-    /// Whether rules need not be asked. Those on stream events must still see a segment dropped as invalid.
+    /// Whether rules need not be asked. Those on events must still see a segment or a fragment dropped as invalid.
     #[inline]
     pub fn is_settled(&self) -> bool {
+        use DropReason::{DefragError, StreamError, StreamUrgent};
         self.verdict.pass
-            || self.reason.is_some_and(|reason| !matches!(reason, DropReason::StreamError | DropReason::StreamUrgent))
+            || self.reason.is_some_and(|reason| !matches!(reason, DefragError | StreamError | StreamUrgent))
     }
 }

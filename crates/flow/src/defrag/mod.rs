@@ -4,6 +4,7 @@
 //! At a limit the datagram nearest to its timeout is given up, so a flood of fragments that never
 //! complete cannot shut later ones out.
 
+mod guard;
 mod partial;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,10 @@ pub struct DefragSettings {
     pub policies: OsPolicies,
     /// Fragments on different VLANs belong to different datagrams.
     pub use_vlans: bool,
+    /// Fragments are forwarded, so the receiver must not be left to put together what was not inspected.
+    pub inline: bool,
+    /// At a limit, a new fragment is refused, and no datagram is given up for it.
+    pub keeps_oldest: bool,
 }
 
 impl Default for DefragSettings {
@@ -42,6 +47,8 @@ impl Default for DefragSettings {
             host_timeouts: HostTable::default(),
             policies: OsPolicies::default(),
             use_vlans: true,
+            inline: false,
+            keeps_oldest: false,
         }
     }
 }
@@ -94,6 +101,8 @@ pub enum Reassembly {
 pub struct Datagram {
     frame: Vec<u8>,
     ip_offset: usize,
+    /// The fragment that completed it must not be forwarded.
+    is_barred: bool,
 }
 
 impl Datagram {
@@ -162,8 +171,7 @@ impl Defragmenter {
 
         let key = self.key(packet, &fragment);
         let held = self.take(&key);
-        let policy = || self.settings.policies.get(packet.dst.to_ip()).unwrap_or_default();
-        let mut partial = held.unwrap_or_else(|| Partial::new(policy()));
+        let mut partial = held.unwrap_or_else(|| self.start(packet));
         if partial.add(packet, &fragment).is_err() {
             self.counters.max_frags_reached += 1;
             self.keep(key, partial, packet.time);
@@ -172,12 +180,40 @@ impl Defragmenter {
         if !partial.is_complete() {
             return if self.keep(key, partial, packet.time) { Reassembly::Incomplete } else { refuse(packet) };
         }
-        let Some(datagram) = partial.assemble() else {
+        let is_suspect = partial.guard.is_barred || partial.guard.is_doubtful;
+        let datagram = partial.assemble();
+        if is_suspect || datagram.is_none() {
+            self.bar(packet);
+        }
+        let Some(datagram) = datagram else {
             packet.events.insert(by_family(packet, Event::Ipv4FragPktTooLarge, Event::Ipv6FragPktTooLarge));
             return Reassembly::Incomplete;
         };
         *if is_ipv4 { &mut self.counters.ipv4_reassembled } else { &mut self.counters.ipv6_reassembled } += 1;
         Reassembly::Complete(datagram)
+    }
+
+    /// Whether the fragment that has just been inserted, with this result, must not be forwarded.
+    pub fn is_barred(&self, packet: &Packet<'_>, result: &Reassembly) -> bool {
+        let tracker = || self.trackers.get(&self.key(packet, packet.fragment.as_ref()?));
+        self.settings.inline
+            && match result {
+                Reassembly::Complete(datagram) => datagram.is_barred,
+                _ => tracker().is_some_and(|tracker| tracker.partial.guard.is_barred),
+            }
+    }
+
+    /// Bars all later fragments with this one's identity, as its receiver may be left with a place for other bytes.
+    pub fn bar(&mut self, packet: &Packet<'_>) {
+        let Some(fragment) = packet.fragment.filter(|_| self.settings.inline) else { return };
+        let key = self.key(packet, &fragment);
+        let mut partial = self.take(&key).unwrap_or_else(|| self.start(packet));
+        partial.guard.condemn();
+        self.keep(key, partial, packet.time);
+    }
+
+    fn start(&self, packet: &Packet<'_>) -> Partial {
+        Partial::new(self.settings.policies.get(packet.dst.to_ip()).unwrap_or_default())
     }
 
     /// Gives up the datagrams that have timed out.
@@ -213,8 +249,8 @@ impl Defragmenter {
     }
 
     /// Holds a datagram until its next fragment, unless it exceeds a limit all by itself.
-    fn keep(&mut self, key: Key, partial: Partial, now: Timestamp) -> bool {
-        let (memory, fragments) = (Tracker::memory(&partial), partial.fragments());
+    fn keep(&mut self, key: Key, mut partial: Partial, now: Timestamp) -> bool {
+        let (mut memory, mut fragments) = (Tracker::memory(&partial), partial.fragments());
         let Some(spare_fragments) = self.settings.max_fragments.checked_sub(fragments) else {
             self.counters.max_frags_reached += 1;
             return false;
@@ -224,7 +260,20 @@ impl Defragmenter {
             self.counters.max_trackers_reached += 1;
             return false;
         };
-        while self.memory > spare_memory || self.fragments > spare_fragments || self.trackers.len() > spare_trackers {
+        let is_full = |all: &Self| {
+            all.memory > spare_memory || all.fragments > spare_fragments || all.trackers.len() > spare_trackers
+        };
+        let is_refused = self.settings.keeps_oldest && is_full(self);
+        if is_refused {
+            self.counters.max_trackers_reached += 1;
+            if !partial.has_history() {
+                return false;
+            }
+            // Its earlier fragments have gone on. An empty record of it takes no more room than it had.
+            partial = partial.emptied_and_barred();
+            (memory, fragments) = (Tracker::memory(&partial), 0);
+        }
+        while !is_refused && is_full(self) {
             self.drop_first();
             self.counters.evicted += 1;
         }
@@ -235,7 +284,7 @@ impl Defragmenter {
         self.trackers.insert(key, Tracker { partial, deadline });
         self.memory += memory;
         self.fragments += fragments;
-        true
+        !is_refused
     }
 }
 

@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use wire::{Event, Fragment, Network, Packet, internet_checksum};
 
+use super::guard::{Fit, Guard};
 use super::{Datagram, by_family};
 use crate::OsPolicy;
 use crate::intervals::{Intervals, TooManyHoles};
 
 const IPV6_HEADER: usize = 40;
 const IPV6_FRAGMENT_HEADER: usize = 8;
+/// How far back a duplicate is looked for: the fragments of the longest datagram on Ethernet.
+const RECENT_FRAGMENTS: usize = 48;
 
 pub(super) struct Partial {
     policy: OsPolicy,
@@ -23,6 +26,7 @@ pub(super) struct Partial {
     /// The extent of the foremost fragment that said it was the last.
     last: Option<Range<u64>>,
     fragments: usize,
+    pub guard: Guard,
 }
 
 /// The link and IP headers of the first fragment, without any IPv6 fragment header.
@@ -34,8 +38,19 @@ struct Headers {
 
 impl Partial {
     pub fn new(policy: OsPolicy) -> Self {
-        let intervals = Intervals::default();
-        Self { policy, intervals, bytes: Vec::new(), places: Vec::new(), headers: None, last: None, fragments: 0 }
+        let (intervals, bytes, places, guard) = Default::default();
+        Self { policy, intervals, bytes, places, headers: None, last: None, fragments: 0, guard }
+    }
+
+    /// Whether there is more to it than the latest fragment.
+    pub fn has_history(&self) -> bool {
+        self.fragments > 1 || self.guard.is_condemned
+    }
+
+    pub fn emptied_and_barred(self) -> Self {
+        let mut empty = Self::new(self.policy);
+        empty.guard.condemn();
+        empty
     }
 
     pub fn fragments(&self) -> usize {
@@ -54,6 +69,7 @@ impl Partial {
         let counted_header = if let Network::Ipv4(ip) = packet.network { ip.header_length() } else { 0 };
         if counted_header + end > usize::from(u16::MAX) {
             packet.events.insert(by_family(packet, Event::Ipv4FragPktTooLarge, Event::Ipv6FragPktTooLarge));
+            self.guard.is_barred = true;
             return Ok(());
         }
         if packet.src.is_ipv6() && fragment.more && !fragment.data.len().is_multiple_of(8) {
@@ -62,6 +78,8 @@ impl Partial {
 
         let new = start as u64..end as u64;
         let (mut overlaps, mut is_first) = (false, false);
+        let furthest = self.intervals.blocks().last().map_or(0, |block| block.end);
+        let repeats = new.start < furthest && self.latest_bytes(&new) == Some(fragment.data);
         self.intervals.insert(new.clone(), |part, earlier| {
             overlaps |= earlier.is_some();
             let wins = earlier.is_none_or(|earlier| replaces(self.policy, &new, earlier));
@@ -73,6 +91,7 @@ impl Partial {
             wins
         })?;
         self.fragments += 1;
+        self.guard.watch(packet, fragment, &Fit { overlaps, repeats, furthest, last: self.last.clone() });
         if overlaps {
             packet.events.insert(by_family(packet, Event::Ipv4FragOverlap, Event::Ipv6FragOverlap));
         }
@@ -83,6 +102,15 @@ impl Partial {
             self.last = Some(new);
         }
         Ok(())
+    }
+
+    /// The bytes of a recent fragment with just this extent.
+    fn latest_bytes(&self, extent: &Range<u64>) -> Option<&[u8]> {
+        let mut earlier = self.bytes.as_slice();
+        self.places.iter().rev().take(RECENT_FRAGMENTS).find_map(|place| {
+            let run = earlier.split_off(earlier.len().checked_sub(place.len())?..)?;
+            (*extent == (place.start.into()..place.end.into())).then_some(run)
+        })
     }
 
     pub fn is_complete(&self) -> bool {
@@ -112,7 +140,7 @@ impl Partial {
             set_field(ip, 4, ip.len().checked_sub(IPV6_HEADER)? + length)?;
         }
         frame.truncate(header_end + length);
-        Some(Datagram { frame, ip_offset })
+        Some(Datagram { frame, ip_offset, is_barred: self.guard.is_barred })
     }
 }
 

@@ -134,10 +134,15 @@ impl<T> FlowTable<T> {
         lookup.key.scope.protocol == packet.protocol
     }
 
-    /// In a full table, declares an emergency and picks the flow that is nearest its timeout, to be removed.
     #[inline]
-    pub fn crowded_out(&mut self) -> Option<Handle> {
-        if self.index.len() < self.capacity {
+    pub fn is_full(&self) -> bool {
+        self.index.len() >= self.capacity
+    }
+
+    /// In a full table, declares an emergency and picks the flow that is nearest its timeout, to be removed, if that
+    /// comes by the given second.
+    pub fn crowded_out(&mut self, second: u64) -> Option<Handle> {
+        if !self.is_full() {
             return None;
         }
         self.counters.memcap += 1;
@@ -146,7 +151,7 @@ impl<T> FlowTable<T> {
             self.counters.emergencies += 1;
             (0..self.entries.end).for_each(|index| self.reschedule(Handle(index)));
         }
-        self.next_due(u64::MAX)
+        self.next_due(second)
     }
 
     /// Starts a flow whose client sent `packet`. The packet is not counted yet.

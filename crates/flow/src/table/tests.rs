@@ -36,7 +36,7 @@ impl Run {
             Found::Over(handle, reason) => self.end(handle, reason),
             Found::Nothing => {}
         }
-        if let Some(victim) = self.table.crowded_out() {
+        if let Some(victim) = self.table.crowded_out(u64::MAX) {
             self.end(victim, EndReason::Forced);
         }
         FlowTable::<()>::may_start(&lookup, packet)

@@ -7,7 +7,7 @@ use super::StreamEvent::*;
 use super::segment::{Segment, Seq};
 use super::tracker::{Checked, Step, require};
 use super::{TcpSession, TcpState, Tracked, Tracker};
-use crate::{Direction, Exception, ExceptionPolicy, Flow};
+use crate::{Direction, Exception, ExceptionPolicy, Flow, FlowState};
 
 /// What a SYN or SYN/ACK proposes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,7 +52,8 @@ pub(crate) fn starts_anew(flow: &Flow, tcp: &Tcp<'_>, direction: Direction) -> b
         return session.state == TcpState::Closed && was_open && flow.key.scope.depth == 0
             || session.state == TcpState::SynRecv && session.opening.data_refused;
     }
-    session.state >= TcpState::LastAck
+    // The end of a bypassed connection goes unseen.
+    session.state >= TcpState::LastAck || flow.state == FlowState::Bypassed
 }
 
 impl Tracker {

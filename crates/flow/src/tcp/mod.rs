@@ -9,6 +9,7 @@ mod closing;
 mod delivery;
 mod event;
 mod handshake;
+mod inline;
 mod raw;
 mod reassembly;
 mod segment;

@@ -46,7 +46,13 @@ impl Step<'_> {
         let depth = u64::from(self.session.depth);
         if depth != 0 && start + data.len() as u64 > depth {
             data = data.get(..depth.saturating_sub(start) as usize).unwrap_or_default();
-            self.reach_depth();
+            // Inline, a segment that jumps ahead must not end the inspection of those before it.
+            let stream = &self.session.streams[direction];
+            let in_order = stream.buffer.held.blocks().first().filter(|block| block.start <= base);
+            let reached = in_order.map_or(0, |block| block.end).max(self.session.acknowledged(direction));
+            if !self.session.inline || start.min(depth) <= reached {
+                self.reach_depth();
+            }
             if data.is_empty() {
                 return;
             }

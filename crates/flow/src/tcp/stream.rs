@@ -168,7 +168,11 @@ impl Stream {
             }
         }
         let finished = !self.is_wanted() || self.depth_reached;
-        edge = if finished { end } else { edge.min(limit).min(end) };
+        edge = match (finished, sliding) {
+            (true, false) => end,
+            (true, true) => limit.min(end),
+            (false, _) => edge.min(limit).min(end),
+        };
         if edge > self.base {
             self.base_seq = self.base_seq + (edge - self.base) as u32;
             self.base = edge;

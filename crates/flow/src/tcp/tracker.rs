@@ -113,6 +113,14 @@ impl Tracker {
             } else {
                 checked = step.run();
             }
+            if step.session.inline
+                && step.tracked.added.is_none()
+                && !segment.payload.is_empty()
+                && checked.is_ok()
+                && step.tracked.refusal.is_none()
+            {
+                step.vet_unstored();
+            }
             tracked.established = checked.is_ok() && session.is_established();
             flow.state = session.state.of_flow();
         }
@@ -132,11 +140,23 @@ impl Tracker {
     #[inline]
     pub fn prune(&mut self, session: &mut TcpSession, direction: Direction, keep: u64) {
         let acknowledged = session.acknowledged(direction);
-        let closed = session.is_closed_for_good();
+        // Inline, data may be sent again until it is acknowledged, and must then be the same.
+        let closed = session.is_closed_for_good()
+            && !(session.inline && acknowledged < session.streams[direction].retained().end);
         let stream = &mut session.streams[direction];
         let before = stream.heap_size();
         stream.prune(if closed { keep } else { keep.min(acknowledged) }, session.inline && !closed);
         self.counters.reassembly_memory -= before - stream.heap_size();
+    }
+
+    /// Frees all the data of a session that has left inspection.
+    pub fn give_up(&mut self, session: &mut TcpSession) {
+        for stream in &mut session.streams.0 {
+            let before = stream.heap_size();
+            stream.stop_raw();
+            stream.prune(u64::MAX, false);
+            self.counters.reassembly_memory -= before - stream.heap_size();
+        }
     }
 
     /// Accounts for a session whose flow has ended.

@@ -13,7 +13,7 @@ use super::payload::{Excerpt, read_payload_limit, write_frame};
 use super::xff::{self, Xff};
 use super::{Lines, file};
 use crate::tuple::Tuple;
-use crate::{FlowView, Inspected, Needs, PacketView, fields};
+use crate::{Environment, FlowView, Inspected, Needs, PacketView, fields};
 
 /// The buffers that an alert may quote in its protocol's object, each with its setting.
 const QUOTABLE: [(&str, Quote); 3] = [
@@ -57,10 +57,16 @@ pub struct AlertStyle {
     verdict: bool,
     xff: Option<Xff>,
     inline: bool,
+    dry_run: bool,
 }
 
 impl AlertStyle {
-    pub fn read(options: &dyn Options, xff: Option<Xff>, inline: bool, needs: &mut Needs) -> Result<Self, BadOption> {
+    pub fn read(
+        options: &dyn Options,
+        xff: Option<Xff>,
+        environment: &Environment,
+        needs: &mut Needs,
+    ) -> Result<Self, BadOption> {
         let metadata = options.flag("metadata", true)?;
         let mut quotes = Vec::new();
         for (setting, quote) in QUOTABLE {
@@ -89,7 +95,8 @@ impl AlertStyle {
             tagged_packets: options.flag("tagged-packets", false)?,
             verdict: options.flag("verdict", false)?,
             xff,
-            inline,
+            inline: environment.inline,
+            dry_run: environment.dry_run,
         })
     }
 
@@ -190,7 +197,7 @@ impl AlertRecord<'_> {
         lines.write(heading, |out, envelope| {
             write_transaction_id(out, alert);
             out.object("alert", |out| {
-                write_action(out, alert.action, style.inline);
+                write_action(out, if style.dry_run { Action::Alert } else { alert.action }, style.inline);
                 out.raw(rendered);
                 if let Some((target, tuple)) = target.zip(tuple) {
                     write_source_and_target(out, if target == Target::Source { tuple.reversed() } else { tuple });

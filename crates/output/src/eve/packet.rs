@@ -7,7 +7,7 @@ use wire::{LinkType, Network, Packet, Transport, protocol, tcp_flags};
 
 use super::envelope::{Heading, write_direction};
 use super::{Lines, alert};
-use crate::{FlowView, Inspected, PacketView};
+use crate::{Environment, FlowView, Inspected, PacketView};
 
 /// The `packet` and `packet_info` members.
 pub fn write_bytes(out: &mut Record<'_>, view: &PacketView<'_>, limit: usize) {
@@ -52,15 +52,20 @@ pub struct DropStyle {
     all: bool,
     verdict: bool,
     inline: bool,
+    dry_run: bool,
 }
 
 impl DropStyle {
-    pub fn read(options: &dyn Options, inline: bool) -> Result<Self, BadOption> {
+    /// For a log that asks for no drop records, though they are what a dry run is for.
+    pub const OF_DRY_RUN: Self = Self { alerts: true, all: true, verdict: true, inline: false, dry_run: true };
+
+    pub fn read(options: &dyn Options, environment: &Environment) -> Result<Self, BadOption> {
         Ok(Self {
             alerts: options.flag("alerts", false)?,
             all: options.choice("flows", &[("start", false), ("all", true)], false)?,
             verdict: options.flag("verdict", false)?,
-            inline,
+            inline: environment.inline,
+            dry_run: environment.dry_run,
         })
     }
 }
@@ -72,7 +77,7 @@ pub fn write_drop(
     inspected: &Inspected<'_>,
     reason: &'static str,
 ) {
-    let Some(packet) = view.real().filter(|_| style.inline) else { return };
+    let Some(packet) = view.real().filter(|_| style.inline || style.dry_run) else { return };
     let starts_flow_drop = |flow: &FlowView<'_>| flow.rules.verdict.drop && inspected.is_first_drop;
     let is_by_rule = inspected.findings.dropped_by.is_some();
     if !(style.all || is_by_rule || view.flow.is_none_or(starts_flow_drop)) {
@@ -85,6 +90,9 @@ pub fn write_drop(
         out.object("drop", |out| {
             write_headers(out, packet);
             out.word("reason", reason);
+            if style.dry_run {
+                out.flag("dry_run", true);
+            }
         });
         if style.verdict {
             write_verdict(out, view, inspected, true);
@@ -94,7 +102,7 @@ pub fn write_drop(
         {
             alert::write_transaction_id(out, alert);
             out.object("alert", |out| {
-                alert::write_action(out, Action::Drop, true);
+                alert::write_action(out, Action::Drop, style.inline);
                 alert::write_identity(out, &signature.description);
             });
         }

@@ -86,6 +86,9 @@ impl Style {
         }
         // Suricata's settings cannot list notices, so a log of alerts has them unless it says otherwise.
         style.notice |= style.alert.is_some() && !Entry::all(log, "types").iter().any(|entry| entry.name == "notice");
+        if setup.environment.dry_run && style.alert.is_some() {
+            style.drop.get_or_insert(DropStyle::OF_DRY_RUN);
+        }
         Ok(style)
     }
 
@@ -96,11 +99,11 @@ impl Style {
         xff: Option<Xff>,
         setup: &mut Setup<'_>,
     ) -> Result<(), BadOption> {
-        let (needs, inline) = (&mut setup.needs, setup.environment.inline);
+        let needs = &mut setup.needs;
         match name {
-            "alert" => self.alert = Some(AlertStyle::read(options, xff, inline, needs)?),
+            "alert" => self.alert = Some(AlertStyle::read(options, xff, setup.environment, needs)?),
             "anomaly" => self.anomaly = Some(AnomalyStyle::read(options, needs)?),
-            "drop" => self.drop = Some(DropStyle::read(options, inline)?),
+            "drop" => self.drop = Some(DropStyle::read(options, setup.environment)?),
             "files" => {
                 read_wanted_facts(options, needs)?;
                 self.files = Some(FilesStyle { stored_only: options.flag("stored-only", false)?, xff });

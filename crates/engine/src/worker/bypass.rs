@@ -1,0 +1,51 @@
+//! Flows that leave inspection.
+
+use flow::{Flow, FlowState};
+
+use super::stages::{Stages, Upper, Visit};
+use super::verdict::DropReason;
+
+/// `flow.shunt`: how much of a flow is inspected, both directions together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shunt {
+    pub packets: u64,
+    pub bytes: u64,
+}
+
+impl Shunt {
+    #[inline]
+    pub(super) fn is_due(self, flow: &Flow) -> bool {
+        let [one, other] = flow.totals.0;
+        one.packets + other.packets >= self.packets || one.bytes + other.bytes >= self.bytes
+    }
+}
+
+impl Stages {
+    /// Takes a flow out of inspection for good, unless it is being dropped. Says whether it did.
+    #[cold]
+    pub fn bypass(&mut self, flow: &mut Flow, upper: &mut Upper) -> bool {
+        if upper.rules.verdict.drop && self.settings.prevention {
+            return false;
+        }
+        flow.state = FlowState::Bypassed;
+        upper.session.forget_parser(flow);
+        if let Some(session) = &mut flow.tcp {
+            self.tracker.give_up(session);
+        }
+        true
+    }
+
+    /// Counts a packet of a bypassed flow, which is forwarded unless what it carries has been dropped.
+    #[inline]
+    pub fn pass_by(&mut self, visit: &mut Visit<'_>, flow: &Flow, upper: &mut Upper) {
+        self.counters.plain.bypassed_packets += 1;
+        self.counters.plain.bypassed_bytes += visit.packet.data.len() as u64;
+        visit.fate.bypass = self.settings.prevention;
+        if visit.fate.inner_dropped {
+            visit.fate.drop(DropReason::InnerPacket);
+            self.findings.clear();
+            self.findings.verdict = visit.fate.verdict;
+            self.report_packet(visit, Some((flow, upper)));
+        }
+    }
+}
