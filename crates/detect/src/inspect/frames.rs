@@ -65,7 +65,9 @@ fn due<'a>(view: &View<'a>, frame: &Frame, ended: bool) -> Option<(Vec<Window<'a
     let end = session.settled(view.direction, view.tracked.at_end).min(stream.retained().end).min(frame_end);
     // Suricata looks back over the whole-stream frame only when inline.
     let overlap = if frame.name == Frames::STREAM && !session.is_inline() { 0 } else { STEP };
-    let fresh = end.checked_sub(frame.offset + frame.inspected).filter(|&fresh| fresh > 0)?;
+    // Inline, it also takes a last look at that frame on the packet that closes the stream.
+    let is_last_look = frame.name == Frames::STREAM && session.is_inline() && ended && !view.pseudo;
+    let fresh = end.checked_sub(frame.offset + frame.inspected).filter(|&fresh| fresh > 0 || is_last_look)?;
     if end < frame_end && fresh < STEP && !ended && !view.tracked.at_end && !session.is_inline() {
         return None;
     }

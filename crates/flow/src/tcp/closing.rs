@@ -157,7 +157,10 @@ impl Step<'_> {
         if state == Established {
             self.own_mut().next_seq = segment.end;
         }
-        self.own_mut().acknowledge(segment.seq);
+        // Inline, a reset that may yet be undone must not pass its sender's missing data off as received.
+        if !(self.session.inline && self.own().sent_doubtful_reset) {
+            self.own_mut().acknowledge(segment.seq);
+        }
         self.accept_closing();
         Ok(())
     }

@@ -20,17 +20,18 @@ impl Step<'_> {
         let first = segment.seq + u32::from(segment.has(SYN));
         let is_old =
             stream.offset_of(first) + segment.payload.len() as i64 <= session.acknowledged(self.direction) as i64;
-        // No host delivers the data of a reset, nor any that it has acknowledged already.
-        if segment.has(RST) || is_old && session.is_established() {
-            return;
-        }
         let own = self.own();
         let was_reset = session.state == TcpState::Closed && session.before_reset.is_some();
+        // An end that goes on sending did not mean its reset to arrive.
+        let feigned_reset = was_reset && own.flags & RST != 0;
+        // No host delivers the data of a reset, nor any that it has acknowledged already.
+        if segment.has(RST) || is_old && session.is_established() && !feigned_reset {
+            return;
+        }
         let is_plausible = match session.state {
+            _ if was_reset => !feigned_reset,
             _ if segment.has(SYN) => segment.seq == own.isn,
             TcpState::SynSent => false,
-            // An end that goes on sending did not mean its reset to arrive.
-            _ if was_reset => own.flags & RST == 0,
             _ => segment.seq <= own.next_win || segment.seq <= own.window_end() || session.midstream,
         };
         let was_offered = self.tracked.deliver_own;
@@ -42,6 +43,10 @@ impl Step<'_> {
             }
         } else if !was_offered && !was_reset {
             self.reassemble();
+            if segment.has(SYN) && !self.session.is_established() {
+                // Few hosts take it, and none before the handshake ends. Until then it is inspected as a packet.
+                (self.tracked.added, self.tracked.deliver_own) = (None, false);
+            }
         }
     }
 }
