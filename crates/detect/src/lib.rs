@@ -10,6 +10,7 @@
 //! | `evaluate` | Whether it matches there |
 //! | `prefilter` | Which rules need not be tried, because they cannot match |
 //! | `state`, `lists` | What rules remember, and the lists they look things up in |
+//! | `scripts` | What a rule's script may see; another crate runs it |
 
 mod catalog;
 mod compile;
@@ -21,6 +22,7 @@ mod prefilter;
 mod profile;
 mod program;
 mod rule_set;
+pub mod scripts;
 mod settings;
 mod state;
 mod subject;

@@ -13,10 +13,10 @@ use rules::{
 };
 use search::{Needle, Regex};
 
-use crate::Name;
 use crate::catalog::FieldId;
 use crate::lists::{Dataset, DigestList};
 use crate::subject::AppSet;
+use crate::{Name, scripts};
 
 /// A program's place in the order of evaluation.
 pub type Rank = u32;
@@ -34,6 +34,8 @@ pub struct Program {
     /// Its raw data reaches back to the start of the message whose body it inspects.
     pub looks_back: bool,
     pub payload: PayloadMode,
+    /// Tried last, once all else holds.
+    pub scripts: Box<[scripts::Test]>,
     pub outcome: Outcome,
 }
 
@@ -217,6 +219,7 @@ pub enum Origin {
 pub enum Transform {
     Plain(rules::Transform),
     Extract(Arc<Regex>),
+    Script(scripts::Transform),
 }
 
 #[derive(Default)]
@@ -302,7 +305,11 @@ impl Program {
     /// Whether its header and conditions give the same answer whenever a transaction is inspected.
     pub fn is_timeless(&self) -> bool {
         let FlowOptions { established, stream, fragment, .. } = self.header.flow;
-        self.conditions.is_empty() && established != Some(false) && stream.is_none() && fragment.is_none()
+        self.conditions.is_empty()
+            && self.scripts.is_empty()
+            && established != Some(false)
+            && stream.is_none()
+            && fragment.is_none()
     }
 
     pub fn trigger(&self) -> Option<&Part> {

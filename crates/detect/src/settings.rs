@@ -1,9 +1,12 @@
 //! The detector's settings.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rules::{Action, SetDeclaration};
 use search::{Algorithm, RegexLimits};
+
+use crate::scripts::Interpreter;
 
 #[derive(Clone, Debug)]
 pub struct DetectSettings {
@@ -38,6 +41,8 @@ pub struct DetectSettings {
     pub reputation: Option<ReputationFiles>,
     /// `geoip-database`
     pub countries: Option<PathBuf>,
+    /// `None` refuses the rules that have scripts.
+    pub scripts: Option<Arc<dyn Interpreter>>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +70,7 @@ impl Default for DetectSettings {
             dataset_memcap: 1 << 30,
             reputation: None,
             countries: None,
+            scripts: None,
         }
     }
 }

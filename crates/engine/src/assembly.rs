@@ -38,6 +38,7 @@ pub struct Engine {
     /// Held throughout a reload.
     pub(crate) reloading: Mutex<()>,
     pub(crate) started: Instant,
+    pub(crate) script_errors: Arc<script::Errors>,
     pub(crate) outputs: Outputs,
     pub(crate) run: RunSettings,
 }
@@ -59,6 +60,7 @@ impl Engine {
             compile_filter,
         };
         let outputs = Outputs::open(settings.options(), &environment)?;
+        let script_errors = Arc::default();
         let load = |rules| {
             let check_only = request.check_only;
             Loading {
@@ -68,6 +70,7 @@ impl Engine {
                 outputs: outputs.needs(),
                 check_only,
                 previous: None,
+                script_errors: &script_errors,
             }
             .load(detector)
         };
@@ -79,6 +82,7 @@ impl Engine {
             generation,
             reloading: Mutex::default(),
             started: Instant::now(),
+            script_errors,
             outputs,
             run,
         })

@@ -10,6 +10,7 @@ use output::{Needs, RuleCounts};
 use protocols::file::StoreDecision;
 use protocols::session::SessionSetup;
 use rules::{Buffer, Diagnostic, Loader, Report, Rule, Severity};
+use script::RuleScripts;
 
 use crate::run::wall_clock;
 use crate::settings::{Settings, detection};
@@ -46,6 +47,7 @@ pub(crate) struct Loading<'a> {
     pub check_only: bool,
     /// The rules that these will take over from.
     pub previous: Option<&'a Generation>,
+    pub script_errors: &'a Arc<script::Errors>,
 }
 
 /// Rules that parsed, but did not become part of the set.
@@ -65,9 +67,13 @@ impl Loading<'_> {
         self.companions().iter().for_each(|file| loader.add_settings(file));
         files.iter().for_each(|file| loader.add_rules(file));
 
+        let lua = script::Settings::read(self.settings.options())?;
+        let scripts = lua
+            .allow_rules
+            .then(|| Arc::new(RuleScripts::new(lua, self.script_errors.clone(), self.sessions.clone())) as _);
         let mut builder = Builder::after(
             self.previous.map(|previous| &*previous.rules),
-            DetectSettings { profile: self.request.profile, keep_text: self.outputs.rule_text, ..detector },
+            DetectSettings { profile: self.request.profile, keep_text: self.outputs.rule_text, scripts, ..detector },
         )?;
         let (mut left_out, mut diagnostics) = (LeftOut::default(), Diagnostics::default());
         let mut in_use = HashSet::default();
@@ -104,7 +110,7 @@ impl Loading<'_> {
 
     fn loader_options(&self) -> Result<rules::Options, Error> {
         let stores_files = self.outputs.files.store != StoreDecision::Discard;
-        let features = ["ja3", "ja4"].into_iter().chain(stores_files.then_some("output::file-store"));
+        let features = ["ja3", "ja4", "lua"].into_iter().chain(stores_files.then_some("output::file-store"));
         Ok(rules::Options {
             features: features.map(str::to_owned).collect(),
             strict_keywords: self.request.strict_keywords.clone(),

@@ -38,6 +38,7 @@ impl Engine {
             outputs: self.outputs.needs(),
             check_only: false,
             previous: Some(&old),
+            script_errors: &self.script_errors,
         };
         let new = loading.load(detection::detector(settings.options())?)?;
         let succession = Succession::new(&old.rules, new.rules.clone());

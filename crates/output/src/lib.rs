@@ -22,6 +22,7 @@ mod view;
 mod writer;
 mod zeek;
 
+pub use fast::write_time as write_legacy_time;
 pub use logger::Logger;
 pub use outputs::{Environment, FrameFilter, Needs, OutputError, Outputs, Warn};
 pub use stats::{Counter, RuleCounts, Stats};

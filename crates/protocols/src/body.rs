@@ -63,6 +63,11 @@ impl Body {
         }
     }
 
+    /// The bytes that are still kept, with their place.
+    pub fn held(&self) -> Window<'_> {
+        Window { offset: self.dropped, data: &self.kept }
+    }
+
     /// Every byte appended, whether kept or not.
     pub fn size(&self) -> u64 {
         self.size

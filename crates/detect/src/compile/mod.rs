@@ -5,6 +5,7 @@ mod limits;
 mod order;
 mod parts;
 mod program;
+mod scripts;
 mod steps;
 
 use std::hash::BuildHasher;

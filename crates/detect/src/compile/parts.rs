@@ -71,7 +71,7 @@ impl Builder {
         Ok(parts)
     }
 
-    fn section(&mut self, rule: &Rule, section: &Section, parts: &mut Parts) -> Compiled<()> {
+    pub(super) fn section(&mut self, rule: &Rule, section: &Section, parts: &mut Parts) -> Compiled<()> {
         let (name, logged_as, origin, apps) = match &section.buffer {
             rules::Buffer::Payload => ("content", "content", Origin::Payload, both(AppSet::ALL)),
             rules::Buffer::Frame(name) => {
@@ -90,7 +90,7 @@ impl Builder {
                 }
             }
         };
-        let buffer = self.buffer(origin, &section.transforms)?;
+        let buffer = self.buffer(rule, origin, &section.transforms)?;
         let steps = self.steps(rule, &section.checks, logged_as)?;
         parts.push(name, PartTest::Bytes { buffer, steps }, apps, section.side)
     }
@@ -108,13 +108,14 @@ impl Builder {
         Ok((frame, apps))
     }
 
-    fn buffer(&mut self, origin: Origin, transforms: &[rules::Transform]) -> Compiled<BufferId> {
+    fn buffer(&mut self, rule: &Rule, origin: Origin, transforms: &[rules::Transform]) -> Compiled<BufferId> {
         let key = (origin, transforms.to_vec());
         if let Some(&known) = self.buffer_ids.get(&key) {
             return Ok(known);
         }
         let transforms = transforms.iter().map(|transform| match transform {
             rules::Transform::Extract(regex) => self.regex(regex, true).map(Transform::Extract),
+            rules::Transform::Script { file, arguments } => self.script_transform(rule, file, arguments),
             plain => Ok(Transform::Plain(plain.clone())),
         });
         let transforms = transforms.collect::<Compiled<_>>()?;

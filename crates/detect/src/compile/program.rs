@@ -16,6 +16,7 @@ const MAX_PARTS: usize = 31;
 impl Builder {
     pub(super) fn program(&mut self, rule: &Rule) -> Compiled<Program> {
         let mut parts = self.parts(rule, header_apps(rule))?;
+        let scripts = self.scripts(rule, &mut parts)?;
         if parts.list.len() > MAX_PARTS {
             return Err(Fault::new("", format!("a rule may inspect at most {MAX_PARTS} buffers")));
         }
@@ -81,6 +82,7 @@ impl Builder {
             replay,
             looks_back,
             payload,
+            scripts,
         })
     }
 
@@ -160,6 +162,7 @@ fn tests_only_addresses(rule: &Rule, parts: &[Part]) -> bool {
     parts.is_empty()
         && rule.protocol.application.is_none()
         && !rule.flow.written
+        && rule.scripts.is_empty()
         && rule.packet_tests.iter().all(of_flow)
         && rule.state.iter().all(of_hosts)
         && rule.effects.iter().all(|effect| matches!(effect, Effect::Tag(_) | Effect::Activates(_)))

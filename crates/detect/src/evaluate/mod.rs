@@ -13,4 +13,4 @@ pub use files::file_passes;
 pub use numbers::byte_test_accepts;
 pub use packet::{direction_of, packet_test};
 pub use steps::{Machine, Notes};
-pub use transforms::Transformer;
+pub use transforms::{Transformer, base64};

@@ -58,6 +58,11 @@ impl Machine {
         self.variables.big_endian = big_endian;
     }
 
+    /// What `byte_extract` and `byte_math` last left in each slot.
+    pub fn extracted(&self) -> &[u64] {
+        &self.variables.slots
+    }
+
     #[inline]
     pub fn matches(&mut self, steps: &[Step], window: Window<'_>) -> bool {
         self.steps_left = self.max_steps;

@@ -32,6 +32,7 @@ impl Transformer {
             let (input, out) = (if index == 0 { data } else { &self.input }, &mut self.output);
             match transform {
                 Transform::Plain(transform) => plain(transform, input, out)?,
+                Transform::Script(script) => script(input, out),
                 Transform::Extract(pattern) => {
                     let group = pattern.find(input, 0, regex).ok().flatten().and_then(|_| regex.group(1));
                     out.extend_from_slice(group.and_then(|group| input.get(group)).unwrap_or(input));
@@ -101,7 +102,7 @@ fn plain(transform: &rules::Transform, input: &[u8], out: &mut Vec<u8>) -> Optio
             url_decode(query.split(|&byte| byte == b'&').filter_map(|pair| split_once(pair, b'=')).find(named)?.1, out);
         }
         UriPart(part) => out.extend_from_slice(uri_part(input, *part)?),
-        Extract(_) => return None,
+        Extract(_) | Script { .. } => return None,
     }
     Some(())
 }

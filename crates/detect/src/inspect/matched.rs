@@ -20,7 +20,16 @@ pub struct Requests {
 }
 
 impl Inspection<'_> {
-    pub(super) fn matched(&mut self, program: &Program, mut found: Match, mut tx: Option<(Side<'_>, &mut Requests)>) {
+    /// Takes a rule that holds but for its scripts, and says whether they hold too.
+    pub(super) fn matched(
+        &mut self,
+        program: &Program,
+        mut found: Match,
+        mut tx: Option<(Side<'_>, &mut Requests)>,
+    ) -> bool {
+        if !program.scripts.is_empty() && !self.scripts_hold(program, tx.as_ref().map(|(side, _)| *side)) {
+            return false;
+        }
         if let Some(notes) = self.work.machine.notes.take() {
             if !notes.replacements.is_empty() {
                 self.replace_in_packet(program);
@@ -61,6 +70,7 @@ impl Inspection<'_> {
             }
         }
         self.work.matches.push(found);
+        true
     }
 
     /// The match may have been in the stream, but only what also matches within the packet can be replaced.

@@ -8,6 +8,7 @@ mod buffers;
 mod frames;
 mod matched;
 mod packet;
+mod scripts;
 mod transaction;
 
 use std::sync::Arc;

@@ -205,7 +205,7 @@ impl Inspection<'_> {
             }
         }
         let in_stream = self.view.packet.protocol == protocol::TCP;
-        self.matched(
+        let holds = self.matched(
             program,
             Match {
                 tx: Some(meta.id),
@@ -215,6 +215,9 @@ impl Inspection<'_> {
             },
             Some((side, requests)),
         );
+        if !program.scripts.is_empty() {
+            return (holds || state.is_some()).then_some(SETTLED);
+        }
         // A hook matches on every update for as long as the transaction stays at its stage.
         let at_hook = |part: &Part| matches!(&part.test, PartTest::Stage { name, hook: true, .. } if stage_named(side.protocol, side.direction, name) == Some(side.progress));
         if program.parts.iter().all(at_hook) && !program.parts.is_empty() { None } else { Some(SETTLED) }

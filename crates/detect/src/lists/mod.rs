@@ -62,6 +62,10 @@ impl Lists {
         }
     }
 
+    pub fn named(&self, name: &str) -> Option<&Dataset> {
+        self.datasets.get(name).map(Arc::as_ref)
+    }
+
     /// The list at `path`, which if relative starts at the first of `folders` that has it.
     pub fn digests(&mut self, path: &str, algorithm: Digest, folders: [&Path; 2]) -> Result<Arc<DigestList>, String> {
         let key = (locate(path, &folders), algorithm);
@@ -84,7 +88,7 @@ impl Lists {
     }
 }
 
-fn locate(path: &str, folders: &[&Path]) -> PathBuf {
+pub fn locate(path: &str, folders: &[&Path]) -> PathBuf {
     folders.iter().map(|folder| folder.join(path)).find(|path| path.exists()).unwrap_or_else(|| path.into())
 }
 

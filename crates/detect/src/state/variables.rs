@@ -60,11 +60,11 @@ impl Variables {
         self.bits.is_empty() && self.integers.is_empty() && self.texts.is_empty() && self.entropies.is_empty()
     }
 
-    pub(crate) fn integer(&self, name: Name) -> Option<u32> {
+    pub fn integer(&self, name: Name) -> Option<u32> {
         self.integers.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
     }
 
-    pub(crate) fn text(&self, key: &[u8]) -> Option<&[u8]> {
+    pub fn text(&self, key: &[u8]) -> Option<&[u8]> {
         self.texts.iter().find(|(known, _)| **known == *key).map(|(_, text)| &**text)
     }
 }

@@ -63,6 +63,7 @@ pub(crate) fn detector(options: &dyn Options) -> Result<DetectSettings, BadOptio
             lists: paths(options, "default-reputation-path", "reputation-files"),
         }),
         countries: path("geoip-database"),
+        scripts: None,
     })
 }
 

@@ -4,6 +4,7 @@ mod captures;
 mod eve;
 mod harness;
 mod listings;
+mod lua_rules;
 mod outputs;
 mod prefilters;
 mod rule_files;

@@ -9,6 +9,7 @@ mod effects;
 mod flow;
 mod packet;
 mod pcre;
+mod scripts;
 mod snort;
 mod state;
 pub(crate) mod threshold;
@@ -19,10 +20,7 @@ pub(crate) use buffers::protocol_keyword;
 use crate::parse::{Dialects, Draft, Result, ensure};
 
 /// Keywords of Suricata and Snort that get a plain refusal instead of a guess at a misspelling.
-pub(crate) const UNSUPPORTED: [&str; 20] = [
-    "lua",
-    "luajit",
-    "luaxform",
+pub(crate) const UNSUPPORTED: [&str; 17] = [
     "appid",
     "appids",
     "cvs",
@@ -52,6 +50,7 @@ pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
         buffers::KEYWORDS,
         transforms::KEYWORDS,
         datasets::KEYWORDS,
+        scripts::KEYWORDS,
         packet::KEYWORDS,
         flow::KEYWORDS,
         state::KEYWORDS,

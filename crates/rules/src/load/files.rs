@@ -19,7 +19,7 @@ pub(super) fn expand(pattern: &Path) -> Vec<PathBuf> {
 }
 
 /// The text, and whether any bytes had to be replaced to get it.
-pub(super) fn read(path: &Path) -> io::Result<(String, bool)> {
+pub fn read(path: &Path) -> io::Result<(String, bool)> {
     let file = File::open(path)?;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize);
     if file.take(LARGEST_FILE).read_to_end(&mut bytes)? as u64 == LARGEST_FILE {

@@ -17,6 +17,7 @@ use foldhash::HashMap;
 
 pub(crate) use catalog::Catalog;
 use entries::{Entry, entries, starts_rule};
+pub use files::read as read_text;
 pub use report::Report;
 
 use crate::parse::value::{first_word, number, unquoted};

@@ -1,7 +1,7 @@
 //! The typed form of a rule: plain data that means the same whichever dialect it was written in.
 //!
 //! A rule matches when its header, `flow`, `packet_tests`, the tests among its `state`, its
-//! `sections`, `field_tests` and `file_tests` all hold.
+//! `sections`, `field_tests`, `file_tests` and `scripts` all hold.
 
 mod check;
 mod integer;

@@ -38,9 +38,20 @@ pub struct Rule {
     pub file_tests: Vec<FileTest>,
     /// In a `=>` rule, the direction of the file that `file_tests` look at.
     pub file_side: Option<Side>,
+    /// Tried last, once all else holds.
+    pub scripts: Vec<ScriptTest>,
     pub effects: Vec<Effect>,
     /// From `threshold` or `detection_filter`.
     pub thresholds: Vec<Threshold>,
+}
+
+/// The `lua` keyword.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScriptTest {
+    pub file: Box<str>,
+    pub negated: bool,
+    /// The names of the variables that the rule has extracted before it, by slot.
+    pub variables: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -38,6 +38,11 @@ pub enum Transform {
     Xor(Box<[u8]>),
     /// `pcrexform`: the first capture group.
     Extract(Regex),
+    /// `luaxform`.
+    Script {
+        file: Box<str>,
+        arguments: Box<[Box<str>]>,
+    },
     /// `bytes` is 0 for the rest of the buffer.
     FromBase64 {
         bytes: u32,

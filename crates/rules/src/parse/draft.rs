@@ -55,7 +55,7 @@ pub(crate) struct Draft<'d, 'v> {
     latest_content: Option<(Place, usize)>,
     latest_decode: Option<Place>,
     /// By slot.
-    variables: Vec<String>,
+    pub variables: Vec<String>,
 }
 
 impl Selection {
@@ -101,6 +101,7 @@ impl<'d, 'v> Draft<'d, 'v> {
             field_tests: Vec::new(),
             file_tests: Vec::new(),
             file_side: None,
+            scripts: Vec::new(),
             effects: Vec::new(),
             thresholds: Vec::new(),
         };

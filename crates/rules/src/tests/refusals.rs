@@ -29,7 +29,7 @@ fn bad_rules_say_why() {
         ("dns.query; dataset:set,s,type string,save ../s;", "outside the data folder"),
         ("dns.query; dataset:set,s,type string,state /s;", "outside the data folder"),
         ("threshold:type limit,count 1,seconds 1;", "`track` is missing"),
-        ("lua:script.lua;", "not supported"),
+        ("appid:ftp;", "not supported"),
         ("alert tcp any any -> any any (rev:1;)", "no `sid`"),
         ("alert tcp $A any -> any any (sid:1;)", "$A -> $B -> $A"),
         ("alert tcp !any any -> any any (sid:1;)", "leaves no address"),
