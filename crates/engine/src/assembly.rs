@@ -1,12 +1,13 @@
 //! Builds every stage from the settings.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::Instant;
 
 use output::{Environment, FrameFilter, Outputs};
 use protocols::session::SessionSetup;
 
+use crate::accounts::{Account, Accounts};
 use crate::loading::Loading;
 use crate::run::RunSettings;
 use crate::settings::{Settings, detection, stages};
@@ -28,6 +29,8 @@ pub struct Request {
     pub tally: bool,
     /// Whether the traffic comes from interfaces, and will not wait.
     pub live: bool,
+    /// How many workers a live plan calls for, in place of the settings' number.
+    pub workers: Option<usize>,
     pub control: Control,
 }
 
@@ -41,11 +44,13 @@ pub struct Engine {
     pub(crate) script_errors: Arc<script::Errors>,
     pub(crate) outputs: Outputs,
     pub(crate) run: RunSettings,
+    pub(crate) accounts: OnceLock<Accounts>,
 }
 
 impl Engine {
     pub fn new(settings: &Settings, request: &Request) -> Result<Self, Error> {
-        let run = RunSettings::read(settings.options())?;
+        let mut run = RunSettings::read(settings.options())?;
+        run.workers = request.workers.unwrap_or(run.workers);
         let stages = stages::worker(settings, request)?;
         let detector = detection::detector(settings.options())?;
         let sessions = SessionSetup::configure(settings.section("app-layer"), settings.is_built_in())?;
@@ -85,6 +90,7 @@ impl Engine {
             script_errors,
             outputs,
             run,
+            accounts: OnceLock::new(),
         })
     }
 
@@ -100,6 +106,11 @@ impl Engine {
     pub fn reopen_logs(&self) {
         self.control().ask(Worker::flush);
         self.outputs.reopen();
+    }
+
+    /// Empty until a live run has begun.
+    pub fn interfaces(&self) -> &[Account] {
+        self.accounts.get().map_or(&[], |accounts| &accounts.interfaces)
     }
 
     pub fn workers(&self) -> usize {

@@ -1,8 +1,10 @@
 //! Settings, workers and counters: ties the stages together.
 //!
 //! [`settings::Settings`] are loaded first. An [`Engine`] is built from them, and then run on a
-//! [`run::Feed`] of captures. What the user should know on the way goes to the `log` crate.
+//! [`run::Feed`] of captures, or on the interfaces of a [`run::LivePlan`].
+//! What the user should know on the way goes to the `log` crate.
 
+pub mod accounts;
 mod assembly;
 mod control;
 mod error;

@@ -7,11 +7,13 @@ use engine::RuleRequest;
 use engine::settings::Sources;
 
 use crate::commands::Command;
+use crate::interfaces::Interfaces;
 
 const EXAMPLES: &str = "\
 Examples:
   lapwing -r traffic.pcap -S my.rules -l logs/
   lapwing -c suricata.yaml -r captures/ 'not port 22'
+  lapwing -i eth0 -S my.rules -l logs/
   lapwing -T -S my.rules";
 
 /// A network intrusion detection engine that takes Suricata's rules, settings and log formats.
@@ -25,6 +27,8 @@ pub struct Args {
     /// Read a capture file, a folder of them, or - for standard input; may be repeated
     #[arg(short = 'r', value_name = "PATH", help_heading = "Input")]
     pub captures: Vec<PathBuf>,
+    #[command(flatten)]
+    pub interfaces: Interfaces,
     /// Descend into the subfolders of a folder given to -r
     #[arg(long, help_heading = "Input")]
     pcap_file_recursive: bool,

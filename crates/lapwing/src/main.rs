@@ -3,6 +3,7 @@
 mod args;
 mod blind_spots;
 mod commands;
+mod interfaces;
 mod keywords;
 mod listings;
 mod messages;
@@ -14,12 +15,10 @@ mod tune;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use engine::run::{Feed, Totals, read_filter_file};
+use engine::run::{Feed, LivePlan, Totals, read_filter_file};
 use engine::settings::Settings;
 use engine::{Control, Engine, Request};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -76,7 +75,7 @@ fn print(lines: &[String]) -> Result<ExitCode, Failure> {
 
 fn check(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     messages::configure(settings.options(), args.verbosity, None)?;
-    assemble(args, settings, false, Control::default())?;
+    assemble(args, settings, live_plan(args, settings)?.as_ref(), false, Control::default())?;
     log::info!("the settings and rules are in order");
     Ok(ExitCode::SUCCESS)
 }
@@ -85,13 +84,19 @@ fn inspect(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     let options = settings.options();
     let control = Control::default();
     let stop = control.stop_flag();
-    let mut feed = feed(args, settings, stop.clone())?;
+    let plan = live_plan(args, settings)?;
+    if plan.is_none() && args.captures.is_empty() {
+        return Err("there is nothing to inspect: name a capture with -r or an interface with -i, or only check the rules with -T".into());
+    }
+    let recursive = plan.is_none() && options.flag("pcap-file.recursive", false)?;
+    let mut feed = Feed::new(&args.captures, recursive, filter(args, settings)?, stop.clone())?;
     let log_dir = Engine::log_dir(settings);
     std::fs::create_dir_all(&log_dir)
         .map_err(|error| format!("cannot make the folder {}: {error}", log_dir.display()))?;
     messages::configure(options, args.verbosity, Some(&log_dir))?;
     let is_terminal = std::io::stdout().is_terminal();
-    let engine = assemble(args, settings, is_terminal, control)?;
+    let engine = assemble(args, settings, plan.as_ref(), is_terminal, control)?;
+    let capture = plan.map(LivePlan::open).transpose()?;
 
     // The first signal lets what has been read be inspected and logged. A second ends the program.
     for signal in [SIGINT, SIGTERM] {
@@ -99,8 +104,11 @@ fn inspect(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
         signal_hook::flag::register(signal, stop.clone())?;
     }
     log::info!("engine started with {}", counted(engine.workers() as u64, "worker"));
-    let totals = run_with_progress(engine, &mut feed)?;
-    if feed.was_stopped() {
+    let totals = match capture {
+        Some(capture) => engine.run_live(capture)?,
+        None => run_with_progress(engine, &mut feed)?,
+    };
+    if feed.was_stopped() && !args.captures.is_empty() {
         log::warn!("stopped by a signal; the rest of the input was not read");
     }
 
@@ -121,28 +129,35 @@ fn inspect(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     Ok(if feed.unreadable() > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn feed(args: &Args, settings: &Settings, stop: Arc<AtomicBool>) -> Result<Feed, Failure> {
-    if args.captures.is_empty() {
-        return Err("there is nothing to inspect: name a capture with -r, or only check the rules with -T".into());
-    }
-    let options = settings.options();
-    let filter = match &args.filter_file {
+fn live_plan(args: &Args, settings: &Settings) -> Result<Option<LivePlan>, Failure> {
+    let Some(method) = args.interfaces.method else { return Ok(None) };
+    Ok(Some(LivePlan::new(settings, method, &args.interfaces.names, filter(args, settings)?.as_deref())?))
+}
+
+fn filter(args: &Args, settings: &Settings) -> Result<Option<String>, Failure> {
+    Ok(match &args.filter_file {
         Some(file) => Some(read_filter_file(file)?),
-        None if args.filter.is_empty() => options.text("bpf-filter").map(str::to_owned),
+        None if args.filter.is_empty() => settings.options().text("bpf-filter").map(str::to_owned),
         None => Some(args.filter.join(" ")),
-    };
-    Ok(Feed::new(&args.captures, options.flag("pcap-file.recursive", false)?, filter, stop)?)
+    })
 }
 
 /// The engine lives until the program ends, which frees a large rule set faster than dropping it would.
-fn assemble(args: &Args, settings: &Settings, tally: bool, control: Control) -> Result<&'static Engine, Failure> {
+fn assemble(
+    args: &Args,
+    settings: &Settings,
+    plan: Option<&LivePlan>,
+    tally: bool,
+    control: Control,
+) -> Result<&'static Engine, Failure> {
     let request = Request {
         rules: args.rule_request(),
-        prevention: args.simulate_ips || args.inline_dry_run,
+        prevention: plan.is_some_and(LivePlan::prevention) || args.simulate_ips || args.inline_dry_run,
         dry_run: args.inline_dry_run,
         check_only: args.test,
         tally,
-        live: false,
+        live: plan.is_some(),
+        workers: plan.map(LivePlan::workers),
         control,
     };
     let engine = Engine::new(settings, &request)?;

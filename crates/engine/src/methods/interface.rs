@@ -28,6 +28,8 @@ pub enum LiveChecksums {
     /// Those that the card or the kernel does not vouch for.
     #[default]
     Kernel,
+    /// All, but one that looks left to a card is accepted: for a method that is told nothing.
+    Guess,
     All,
     None,
 }

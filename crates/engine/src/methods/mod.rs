@@ -2,7 +2,10 @@
 //!
 //! A plan touches no interface, so settings can be checked without privileges, and rules load before frames queue up.
 
+#[cfg(target_os = "linux")]
+mod af_packet;
 mod interface;
+mod pcap;
 
 use std::io;
 
@@ -12,16 +15,43 @@ use protocols::Options;
 pub use self::interface::{Interface, InterfaceOptions, LiveChecksums};
 use crate::Error;
 
+#[derive(Debug)]
 pub struct Method {
     /// The long flag that selects it, without its dashes.
     pub flag: &'static str,
     /// The key of its settings.
     pub section: &'static str,
+    pub help: &'static str,
+    /// Where the settings name none.
+    pub run_mode: RunMode,
     pub plan: fn(&Wish<'_>) -> Result<Plan, Error>,
 }
 
 /// `-i` takes the first.
-pub const METHODS: &[Method] = &[];
+pub const METHODS: &[Method] = &[
+    #[cfg(target_os = "linux")]
+    Method {
+        flag: "af-packet",
+        section: "af-packet",
+        help: "Capture with AF_PACKET, on IFACE or on the interfaces in the settings",
+        run_mode: RunMode::Workers,
+        plan: af_packet::plan,
+    },
+    Method {
+        flag: "pcap",
+        section: "pcap",
+        help: "Capture with libpcap, on IFACE or on the interfaces in the settings",
+        run_mode: RunMode::AutoFp,
+        plan: pcap::plan,
+    },
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunMode {
+    Single,
+    AutoFp,
+    Workers,
+}
 
 /// What the user asks of a method.
 pub struct Wish<'a> {

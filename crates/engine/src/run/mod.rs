@@ -2,11 +2,13 @@
 //! with the calling thread as their reader (`parallel`).
 //!
 //! Both give the same records. Workers tick at the same places in the packet order, which
-//! `cues` picks from packet time alone, and enter shared state in that order (`gate`).
+//! `cues` picks from packet time alone, and enter shared state in that order (`gate`). Interfaces have a driver of
+//! their own (`live`).
 
 mod cues;
 mod feed;
 mod gate;
+mod live;
 mod parallel;
 mod pipe;
 mod single;
@@ -19,9 +21,11 @@ use output::Counter;
 use protocols::{BadOption, Options};
 
 pub use self::feed::{Feed, read_filter_file};
+pub use self::live::{LivePlan, OpenCapture};
 pub use self::stats::Snapshot;
 use self::stats::StatsWriter;
 pub(crate) use self::stats::wall_clock;
+use crate::methods::RunMode;
 use crate::settings::stages::seconds;
 use crate::tally::Tally;
 use crate::worker::Worker;
@@ -29,22 +33,24 @@ use crate::{Engine, Error, Post};
 
 const MOST_WORKERS: usize = 1024;
 
-/// Each run mode's name, whether it uses every core, and what it does.
-pub const RUN_MODES: [(&str, bool, &str); 3] = [
-    ("single", false, "One thread reads and inspects"),
-    ("autofp", true, "One thread reads, and each pair of hosts goes to one of several workers (the default)"),
-    ("workers", true, "On captures, the same as autofp"),
+/// Each run mode's name, and what it does.
+pub const RUN_MODES: [(&str, RunMode, &str); 3] = [
+    ("single", RunMode::Single, "One thread reads and inspects"),
+    ("autofp", RunMode::AutoFp, "Some threads read, and each pair of hosts goes to one of several workers"),
+    ("workers", RunMode::Workers, "Each thread reads a queue of an interface and inspects it; on captures, as autofp"),
 ];
 
 pub(crate) struct RunSettings {
     pub workers: usize,
+    asked_workers: Option<usize>,
+    mode: Option<RunMode>,
     /// By the wall clock. `None` where stats are off.
     stats_interval: Option<Duration>,
 }
 
 impl RunSettings {
     pub fn read(options: &dyn Options) -> Result<Self, BadOption> {
-        let is_parallel = options.choice("runmode", &RUN_MODES.map(|(name, parallel, _)| (name, parallel)), true)?;
+        let mode = options.choice("runmode", &RUN_MODES.map(|(name, mode, _)| (name, Some(mode))), None)?;
         let count = |text: &str| text.parse().ok().filter(|count| (1..=MOST_WORKERS).contains(count));
         let asked = options.parsed("threading.workers", &format!("a number from 1 to {MOST_WORKERS}"), count)?;
         let ratio = |text: &str| text.parse().ok().filter(|&ratio: &f64| ratio > 0.0);
@@ -55,8 +61,11 @@ impl RunSettings {
         let interval = Duration::from_secs(seconds(options, "stats.interval", 8)?.max(1).into());
         // Workers share frames out by outer address, which would part the two ways of a flow that is tunnelled in one.
         let flows_span_tunnels = !options.flag("decoder.recursion-level.use-for-tracking", true)?;
+        let mode = if flows_span_tunnels { Some(RunMode::Single) } else { mode };
         Ok(Self {
-            workers: if is_parallel && !flows_span_tunnels { asked.unwrap_or(by_ratio) } else { 1 },
+            workers: if mode == Some(RunMode::Single) { 1 } else { asked.unwrap_or(by_ratio) },
+            asked_workers: asked,
+            mode,
             stats_interval: options.flag("stats.enabled", true)?.then_some(interval),
         })
     }
@@ -74,11 +83,7 @@ pub struct Totals {
 impl Totals {
     /// The sum of the counters that `pattern` names, in which one `*` stands for any text.
     pub fn count(&self, pattern: &str) -> u64 {
-        let is_named = |name: &str| match pattern.split_once('*') {
-            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-            None => name == pattern,
-        };
-        self.counters.iter().filter(|(name, _)| is_named(name)).map(|&(_, value)| value).sum()
+        crate::accounts::sum(&self.counters, pattern)
     }
 }
 
@@ -106,6 +111,11 @@ impl Engine {
             1 if feed.total_size().is_some() => vec![single::run(self, feed, &mut stats, progress)],
             _ => parallel::run(self, feed, &mut stats, progress)?,
         };
+        self.conclude(finished, start)
+    }
+
+    /// Writes the last stats, and closes the logs.
+    fn conclude(&self, finished: Vec<Finished>, start: Instant) -> Result<Totals, Error> {
         let (mut counters, mut tally) = (Vec::new(), Tally::default());
         let mut profiles = Vec::new();
         for worker in finished {
@@ -113,7 +123,7 @@ impl Engine {
             counters.push(worker.counters);
             tally.merge(worker.tally);
         }
-        let counters = stats.write(counters);
+        let counters = StatsWriter::new(self, start).write(counters);
         self.outputs.close();
         self.generation()
             .iter()

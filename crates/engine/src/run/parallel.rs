@@ -22,7 +22,7 @@ use crate::{Control, Engine, Error};
 const BATCHES_PER_WORKER: usize = 16;
 const MOST_BATCHES: usize = 256;
 /// The same as the main thread's, on which a lone worker runs.
-const STACK_SIZE: usize = 8 << 20;
+pub(super) const STACK_SIZE: usize = 8 << 20;
 
 /// A batch, dealt out.
 #[derive(Default)]

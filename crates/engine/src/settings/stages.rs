@@ -39,7 +39,7 @@ pub(crate) fn worker(settings: &Settings, request: &Request) -> Result<WorkerSet
         count_stream_events: options.flag("stats.stream-events", false)?,
         decoder_events_prefix: options.flag("stats.decoder-events", true)?.then(|| prefix.to_owned()),
         tally: request.tally,
-        reloads: request.live,
+        live: request.live,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use flow::{Flow, FlowState};
 
+use super::ledger::Omission;
 use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
 
@@ -39,6 +40,8 @@ impl Stages {
     #[inline]
     pub fn pass_by(&mut self, visit: &mut Visit<'_>, flow: &Flow, upper: &mut Upper) {
         self.counters.plain.bypassed_packets += 1;
+        self.counters.omit(Omission::Bypassed);
+        self.counters.ledger.shed_packets += u64::from(upper.is_shed);
         self.counters.plain.bypassed_bytes += visit.packet.data.len() as u64;
         visit.fate.bypass = self.settings.prevention;
         if visit.fate.inner_dropped {

@@ -7,6 +7,7 @@ use wire::tcp_flags::{ACK, RST, SYN, URG};
 use wire::{Event, Layer, Layers, Packet};
 
 use super::WorkerSettings;
+use super::ledger::{Ledger, Omission};
 use super::verdict::DropReason;
 
 const PACKETS: &str = "decoder.pkts";
@@ -43,6 +44,7 @@ counters! {
 pub(super) struct Counters {
     pub plain: Plain,
     pub frames: u64,
+    pub ledger: Ledger,
     bytes: u64,
     largest: usize,
     layers: [u64; Layer::ALL.len()],
@@ -61,6 +63,7 @@ impl Counters {
         Self {
             plain: Plain::default(),
             frames: 0,
+            ledger: Ledger::default(),
             bytes: 0,
             largest: 0,
             layers: [0; _],
@@ -114,6 +117,13 @@ impl Counters {
 
     pub fn exception(&mut self, exception: Exception) {
         self.exceptions[exception as usize] += 1;
+        Omission::of(exception).into_iter().for_each(|omission| self.omit(omission));
+    }
+
+    /// Notes that the latest frame is not fully inspected.
+    #[inline]
+    pub fn omit(&mut self, omission: Omission) {
+        self.ledger.enter(self.frames, omission);
     }
 
     pub fn each(&self, settings: &WorkerSettings, visit: &mut dyn FnMut(&str, u64)) {

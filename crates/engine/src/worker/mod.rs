@@ -11,6 +11,8 @@ mod enforce;
 #[cfg(test)]
 mod inline_tests;
 mod inspect;
+mod ledger;
+mod live;
 mod mend;
 mod reject;
 mod reload;
@@ -35,6 +37,7 @@ use wire::{Frame, LinkType, Packet, Timestamp};
 pub use self::bypass::Shunt;
 pub use self::checksums::{ChecksumChecks, ChecksumSample};
 pub use self::counters::add_up;
+pub(crate) use self::live::Expendable;
 pub use self::setup::{HomeNet, WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
 use crate::tally::Tally;
@@ -53,6 +56,7 @@ pub struct Worker {
     /// The flows that have closed since the last tick, with their ids.
     closed: Vec<(Handle, u64)>,
     stragglers: reload::Stragglers,
+    strays: Vec<live::Stray>,
 }
 
 /// Decoded frames that wait for their turn.
@@ -72,6 +76,7 @@ impl Worker {
             current: None,
             closed: Vec::new(),
             stragglers: None,
+            strays: Vec::new(),
         }
     }
 
@@ -154,6 +159,9 @@ impl Worker {
         let mut all: Vec<Counter> = Vec::new();
         let visit = &mut |name: &str, value| all.push((name.to_owned().into(), value));
         let Stages { counters, tracker, driver, detector, settings, .. } = &self.stages;
+        if settings.live {
+            self.each_loss_counter(visit);
+        }
         counters.each(settings, visit);
         self.defragmenter.counters().named().into_iter().for_each(|(name, value)| visit(name, value));
         self.flows.counters.each(visit);

@@ -86,6 +86,9 @@ impl Worker {
         if self.flows.is_full() {
             self.make_room(packet, fate)?;
         }
+        if self.stages.settings.live {
+            self.note_stray(packet);
+        }
         if let Some(is_home) = &self.stages.settings.home_net {
             self.stages.counters.plain.home_flows += u64::from(is_home(packet.src) || is_home(packet.dst));
         }

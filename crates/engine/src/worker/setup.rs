@@ -36,8 +36,8 @@ pub struct WorkerSettings {
     pub decoder_events_prefix: Option<String>,
     /// Whether to keep a tally for the summary.
     pub tally: bool,
-    /// Whether the rules may change, so that streams must be kept for rules that are yet to come.
-    pub reloads: bool,
+    /// Whether frames come from interfaces. Loss is then measured, and streams are kept for rules that are yet to come.
+    pub live: bool,
 }
 
 impl WorkerSettings {

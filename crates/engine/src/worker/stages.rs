@@ -24,6 +24,8 @@ pub(super) struct Upper {
     by_policy: bool,
     /// Whether the pseudo packets that end it have been sent.
     flushed: bool,
+    /// Whether it was bypassed to relieve an overload.
+    pub is_shed: bool,
 }
 
 /// One packet, real or pseudo, and what has been made of it so far.
@@ -82,7 +84,8 @@ pub(super) struct Stages {
 impl Stages {
     pub fn new(setup: &WorkerSetup, mut settings: WorkerSettings, detector: Option<Detector>, logger: Logger) -> Self {
         let needs = detector.as_ref().map(|detector| detector.rules().needs());
-        settings.tcp.raw &= needs.is_some_and(|needs| needs.raw || settings.reloads);
+        settings.tcp.raw &= needs.is_some_and(|needs| needs.raw || settings.live);
+        settings.tcp.measures_coverage = settings.live;
         settings.tcp.logged = setup.needs.stream_data;
         Self {
             tracker: Tracker::new(settings.tcp.clone(), settings.exceptions.get(Exception::Midstream)),
@@ -276,7 +279,7 @@ impl Stages {
         }
     }
 
-    fn flush_connection(&mut self, flow: &mut Flow, upper: &mut Upper) {
+    pub fn flush_connection(&mut self, flow: &mut Flow, upper: &mut Upper) {
         let is_live = flow.state != FlowState::Bypassed
             && !upper.rules.verdict.drop
             && !std::mem::replace(&mut upper.flushed, true);

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod closing;
+mod coverage;
 mod delivery;
 mod event;
 mod handshake;

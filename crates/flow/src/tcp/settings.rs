@@ -34,6 +34,8 @@ pub struct TcpSettings {
     pub drop_invalid: bool,
     /// Whether a flow is bypassed at its depth.
     pub bypass: bool,
+    /// Whether to count the acknowledged bytes that were never seen.
+    pub measures_coverage: bool,
     /// Whether every host's timestamps are judged as Linux does, which lets them go back by one.
     pub liberal_timestamps: bool,
     pub max_syn_queued: u8,
@@ -63,6 +65,7 @@ impl Default for TcpSettings {
             inline: false,
             drop_invalid: true,
             bypass: false,
+            measures_coverage: false,
             liberal_timestamps: true,
             max_syn_queued: 10,
             max_synack_queued: 5,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use wire::tcp_flags::{ACK, FIN, RST, SYN, URG};
 use wire::{Packet, Tcp};
 
+use super::coverage::Coverage;
 use super::segment::{Segment, Seq};
 use super::sender::Sender;
 use super::{StreamEvent, StreamEvents, TcpSession, TcpSettings, TcpState, UrgentPolicy};
@@ -71,6 +72,7 @@ pub struct Tracker {
     pub(super) settings: TcpSettings,
     pub(super) midstream_policy: ExceptionPolicy,
     pub counters: TcpCounters,
+    pub coverage: Coverage,
     ended_in: [u64; TcpState::NAMES.len()],
     events: [u64; StreamEvent::ALL.len()],
 }
@@ -82,6 +84,7 @@ pub(super) struct Step<'a> {
     pub direction: Direction,
     pub settings: &'a TcpSettings,
     pub counters: &'a mut TcpCounters,
+    pub coverage: &'a mut Coverage,
     pub tracked: &'a mut Tracked,
 }
 
@@ -90,7 +93,14 @@ pub(super) type Checked = Result<(), StreamEvent>;
 
 impl Tracker {
     pub fn new(settings: TcpSettings, midstream_policy: ExceptionPolicy) -> Self {
-        Self { settings, midstream_policy, counters: TcpCounters::default(), ended_in: [0; _], events: [0; _] }
+        Self {
+            settings,
+            midstream_policy,
+            counters: TcpCounters::default(),
+            coverage: Coverage::default(),
+            ended_in: [0; _],
+            events: [0; _],
+        }
     }
 
     /// Takes a segment of `flow`. If it shows that the flow was seen backwards, both the flow and `direction` turn.
@@ -105,9 +115,16 @@ impl Tracker {
         let mut checked = if first { self.admit(flow, direction, &segment, &mut tracked) } else { Ok(()) };
         if let Some(session) = flow.tcp.as_deref_mut() {
             session.note_flags(*direction, segment.flags);
-            let Self { settings, counters, .. } = self;
-            let mut step =
-                Step { session, segment: &segment, direction: *direction, settings, counters, tracked: &mut tracked };
+            let Self { settings, counters, coverage, .. } = self;
+            let mut step = Step {
+                session,
+                segment: &segment,
+                direction: *direction,
+                settings,
+                counters,
+                coverage,
+                tracked: &mut tracked,
+            };
             if first {
                 step.open();
             } else {

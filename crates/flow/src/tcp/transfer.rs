@@ -127,6 +127,9 @@ impl Step<'_> {
     #[inline]
     pub fn accept(&mut self) {
         let segment = self.segment;
+        if self.settings.measures_coverage && segment.has(ACK) {
+            self.measure_coverage();
+        }
         let other = self.other_mut();
         other.window = other.scaled(segment.window);
         if segment.has(ACK) {

@@ -1,0 +1,126 @@
+//! `autofp`: a reader copies each frame to the worker of its pair of hosts.
+//!
+//! Where verdicts matter it then waits for them, since the frames are only on loan. Otherwise it goes straight on, and
+//! frames for a worker that is too far behind are lost.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Weak};
+
+use capture::Verdict;
+use capture::live::{Arrival, Copies, CopyMode};
+use detect::RuleSet;
+use rules::Action;
+
+use super::inspector::Inspector;
+use super::plan::Layout;
+use super::reader::{Load, Pulse, Sink};
+use crate::accounts::Accounts;
+use crate::run::Finished;
+use crate::{Control, Engine};
+
+/// The frames that wait for one worker.
+#[derive(Default)]
+pub(super) struct Backlog {
+    frames: AtomicUsize,
+    has_overflowed: AtomicBool,
+}
+
+/// One worker's part of a batch.
+#[derive(Default)]
+pub(super) struct Parcel {
+    interface: usize,
+    frames: Copies,
+    /// Each frame's index in the batch.
+    places: Vec<u64>,
+    reply: Option<Sender<Vec<Verdict>>>,
+}
+
+pub(super) struct Dealer<'a> {
+    engine: &'a Engine,
+    layout: &'a Layout,
+    accounts: &'a Accounts,
+    queues: Vec<(Sender<Parcel>, &'a Backlog)>,
+    /// The rules that were last looked at, and whether any of them rejects.
+    rules: (Weak<RuleSet>, bool),
+}
+
+impl<'a> Dealer<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        layout: &'a Layout,
+        accounts: &'a Accounts,
+        queues: Vec<(Sender<Parcel>, &'a Backlog)>,
+    ) -> Self {
+        let mut this = Self { engine, layout, accounts, queues, rules: Default::default() };
+        this.review_rules();
+        this
+    }
+
+    fn review_rules(&mut self) {
+        let Some(rules) = self.engine.generation().map(|generation| generation.rules) else { return };
+        if self.rules.0.as_ptr() != Arc::as_ptr(&rules) {
+            let rejects =
+                |action| matches!(action, Action::RejectSource | Action::RejectDestination | Action::RejectBoth);
+            self.rules = (Arc::downgrade(&rules), rules.signatures().iter().any(|rule| rejects(rule.action)));
+        }
+    }
+}
+
+impl Sink for Dealer<'_> {
+    fn inspect(&mut self, interface: usize, arrivals: &[Arrival<'_>]) -> Vec<Verdict> {
+        let mut parcels: Vec<_> = self.queues.iter().map(|_| Parcel::default()).collect();
+        for (place, arrival) in (0..).zip(arrivals) {
+            let worker = (u64::from(wire::host_pair_hash(&arrival.frame)) * self.queues.len() as u64) >> u32::BITS;
+            parcels[worker as usize].frames.push(arrival);
+            parcels[worker as usize].places.push(place);
+        }
+        let waits = self.rules.1 || self.layout.interfaces[interface].copy_mode == CopyMode::Ips;
+        let (reply, replies) = waits.then(channel).unzip();
+        for (parcel, (queue, backlog)) in parcels.into_iter().zip(&self.queues) {
+            let count = parcel.frames.len();
+            if count > 0 && !waits && backlog.frames.load(Ordering::Relaxed) + count > self.layout.most_pending {
+                backlog.has_overflowed.store(true, Ordering::Relaxed);
+                self.accounts.interfaces[interface].queue.add(count as u64);
+            } else if count > 0 {
+                backlog.frames.fetch_add(count, Ordering::Relaxed);
+                // A worker that has ended has stopped the run.
+                let _ = queue.send(Parcel { interface, reply: reply.clone(), ..parcel });
+            }
+        }
+        drop(reply);
+        let mut verdicts: Vec<_> = replies.into_iter().flatten().flatten().collect();
+        verdicts.sort_unstable_by_key(|verdict| verdict.number);
+        verdicts
+    }
+
+    fn tick(&mut self, load: Load) {
+        self.review_rules();
+        if load.is_excessive {
+            self.queues.iter().for_each(|(_, backlog)| backlog.has_overflowed.store(true, Ordering::Relaxed));
+        }
+    }
+}
+
+/// The loop of a worker that is dealt to. It ends after the last reader.
+pub(super) fn serve(mut inspector: Inspector<'_>, parcels: Receiver<Parcel>, backlog: &Backlog) -> Finished {
+    let mut pulse = Pulse::new();
+    loop {
+        let patience = if inspector.attend() { Default::default() } else { Control::POLL_INTERVAL };
+        match parcels.recv_timeout(patience) {
+            Ok(Parcel { interface, frames, places, reply }) => {
+                let mut verdicts = inspector.inspect(interface, &frames.arrivals());
+                backlog.frames.fetch_sub(frames.len(), Ordering::Relaxed);
+                verdicts.iter_mut().for_each(|verdict| verdict.number = places[verdict.number as usize]);
+                // Only a reader that has ended no longer listens.
+                let _ = reply.map(|reply| reply.send(verdicts));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return inspector.finish(),
+        }
+        if let Some(load) = pulse.beat(backlog.frames.load(Ordering::Relaxed) == 0) {
+            let has_overflowed = backlog.has_overflowed.swap(false, Ordering::Relaxed);
+            inspector.tick(Load { is_excessive: load.is_excessive || has_overflowed, ..load });
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! A worker, fed with batches from interfaces.
+
+use capture::Verdict;
+use capture::live::{Arrival, ChecksumStatus, CopyMode};
+use output::Source;
+use wire::{Frame, Timestamp};
+
+use super::plan::Layout;
+use super::reader::{Load, Sink};
+use super::shedding::Shedder;
+use crate::methods::LiveChecksums;
+use crate::run::{Finished, wall_clock};
+use crate::worker::{ChecksumChecks, Worker};
+use crate::{Engine, Post};
+
+pub(super) struct Inspector<'a> {
+    worker: Worker,
+    post: Post,
+    layout: &'a Layout,
+    /// The interface that records are given.
+    interface: Option<usize>,
+    next_number: u64,
+    latest: Timestamp,
+    shedder: Option<Shedder>,
+}
+
+impl<'a> Inspector<'a> {
+    pub fn new(engine: &Engine, layout: &'a Layout, index: usize) -> Self {
+        let (mut worker, post) = engine.worker(index, detect::Ungated);
+        worker.keep_verdicts();
+        let shedder = layout.shedding.map(Shedder::new);
+        Self { worker, post, layout, interface: None, next_number: 1, latest: Timestamp::default(), shedder }
+    }
+
+    pub fn finish(mut self) -> Finished {
+        self.worker.set_time(wall_clock());
+        Finished::of(self.worker)
+    }
+}
+
+impl Sink for Inspector<'_> {
+    fn inspect(&mut self, index: usize, arrivals: &[Arrival<'_>]) -> Vec<Verdict> {
+        let (interface, first) = (&self.layout.interfaces[index], self.next_number);
+        if self.interface.replace(index) != Some(index) {
+            self.worker.set_source(&Source::Interface(interface.name.clone()));
+        }
+        let checks = |arrival: &Arrival<'_>| match (interface.checksums, arrival.checksum) {
+            (LiveChecksums::None, _) | (LiveChecksums::Kernel, ChecksumStatus::Trusted) => ChecksumChecks::None,
+            (LiveChecksums::Guess, _) => ChecksumChecks::AcceptOffloaded,
+            (LiveChecksums::All | LiveChecksums::Kernel, _) => ChecksumChecks::All,
+        };
+        for alike in arrivals.chunk_by(|one, next| checks(one) == checks(next)) {
+            self.worker.set_checksums(checks(&alike[0]));
+            let numbered = alike.iter().zip(self.next_number..).map(|(one, number)| Frame { number, ..one.frame });
+            self.worker.process(numbered, |_| ());
+            self.next_number += alike.len() as u64;
+        }
+        self.latest = arrivals.last().map_or(self.latest, |last| last.frame.time);
+
+        let has_say = interface.copy_mode == CopyMode::Ips;
+        let verdicts = self.worker.take_verdicts().map(|verdict| Verdict {
+            number: verdict.number.wrapping_sub(first),
+            drop: verdict.drop && has_say,
+            changed: verdict.changed.filter(|_| has_say),
+            ..verdict
+        });
+        // Alerts on the pseudo packets that end flows leave verdicts on no frame.
+        let verdicts = verdicts.filter(|verdict| verdict.number < arrivals.len() as u64).collect();
+        if let Some(expendable) = self.shedder.as_mut().and_then(Shedder::after_batch) {
+            self.worker.shed(arrivals.iter().map(|arrival| arrival.frame), expendable);
+        }
+        verdicts
+    }
+
+    #[inline]
+    fn attend(&mut self) -> bool {
+        self.post.attend(&mut self.worker);
+        self.post.is_called()
+    }
+
+    fn tick(&mut self, load: Load) {
+        // While frames wait, the clock is ahead of them, and would time out flows that they continue.
+        self.worker.tick(if load.is_idle { wall_clock() } else { self.latest });
+        self.worker.flush();
+        self.shedder.iter_mut().for_each(|shedder| shedder.tick(load.is_excessive));
+    }
+}
