@@ -23,7 +23,8 @@ test: test-tools
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
 
 # target/release/lapwing, with every optional feature.
-release: build-tools
+release:
+	@scripts/install-tools release
 	cargo build --locked --release --all-features -p lapwing
 
 build-tools:

@@ -9,7 +9,14 @@ fn main() -> io::Result<()> {
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
-    compile_bpf_programs(&PathBuf::from(variable("OUT_DIR")))
+    let out = PathBuf::from(variable("OUT_DIR"));
+    if cfg!(feature = "dpdk") {
+        compile_dpdk_shim(&out).unwrap_or_else(|reason| {
+            println!("cargo::error=the dpdk feature needs pkg-config and DPDK 21.11 or later (libdpdk-dev)");
+            reason.lines().for_each(|line| println!("cargo::error={line}"));
+        });
+    }
+    compile_bpf_programs(&out)
 }
 
 fn variable(name: &str) -> String {
@@ -37,6 +44,17 @@ fn compile_bpf_programs(out: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A shared object, which alone is linked to DPDK's libraries.
+fn compile_dpdk_shim(out: &Path) -> Result<(), String> {
+    println!("cargo::rerun-if-changed=dpdk/shim.c");
+    println!("cargo::rerun-if-env-changed=PKG_CONFIG_PATH");
+    let ask = |question| run(Command::new("pkg-config").args([question, "libdpdk"]));
+    println!("cargo::rustc-env=DPDK_VERSION={}", ask("--modversion")?.trim());
+    let mut command = Command::new(env::var("CC").unwrap_or_else(|_| "cc".to_owned()));
+    command.args(["-O2", "-shared", "-fPIC", "dpdk/shim.c", "-o"]).arg(out.join("dpdk-shim.so"));
+    run(command.args(ask("--cflags")?.split_whitespace()).args(ask("--libs")?.split_whitespace())).map(drop)
 }
 
 /// What the command printed, or why it failed.

@@ -51,6 +51,12 @@ fn with_causes(error: &dyn Error) -> String {
     text
 }
 
+impl From<BpfError> for std::io::Error {
+    fn from(error: BpfError) -> Self {
+        Self::other(error)
+    }
+}
+
 impl BpfError {
     pub fn load(error: impl Error) -> Self {
         Self::Load(with_causes(&error))

@@ -24,3 +24,10 @@ pub enum ChecksumStatus {
     /// It was found right, or the frame comes from this machine and the card has yet to fill it in.
     Trusted,
 }
+
+/// The time for a batch whose frames come without one.
+#[cfg(target_os = "linux")]
+pub(super) fn now() -> wire::Timestamp {
+    let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    wire::Timestamp::new(since_epoch.as_secs(), since_epoch.subsec_micros())
+}

@@ -9,11 +9,16 @@ mod arrival;
 #[cfg(target_os = "linux")]
 mod classic;
 mod copies;
+#[cfg(all(target_os = "linux", feature = "dpdk"))]
+pub mod dpdk;
+mod filtered;
 mod pcap;
 pub mod processors;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod system;
 mod wait;
+#[cfg(target_os = "linux")]
+pub mod xdp;
 
 use std::io;
 use std::os::fd::BorrowedFd;

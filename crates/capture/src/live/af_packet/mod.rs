@@ -4,9 +4,9 @@
 //! from its place in the ring through the peer's socket, along with its offload state (`outlet`).
 
 mod fanout;
-mod outlet;
+pub(super) mod outlet;
 mod ring;
-mod socket;
+pub(super) mod socket;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
