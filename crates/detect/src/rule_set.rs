@@ -7,10 +7,10 @@ use flow::PerDirection;
 use protocols::{FileSettings, ProtocolId};
 
 use crate::catalog::FieldId;
-use crate::lists::Lists;
+use crate::lists::{Lists, NamedSet};
 use crate::prefilter::Prefilters;
 use crate::program::{Buffer, Program, Rank};
-use crate::state::Shared;
+use crate::state::{HostBits, Shared};
 use crate::{DetectSettings, Signature};
 
 pub struct RuleSet {
@@ -53,6 +53,24 @@ impl RuleSet {
 
     pub fn needs(&self) -> &Needs {
         &self.needs
+    }
+
+    pub fn dataset(&self, name: &str) -> Option<NamedSet<'_>> {
+        self.lists.named(name).map(NamedSet)
+    }
+
+    pub fn host_bits(&self) -> HostBits<'_> {
+        HostBits(&self.shared)
+    }
+
+    /// Forgets thresholds, host bits and tags, for traffic that has nothing to do with what came before.
+    pub fn forget_hosts(&self) {
+        self.shared.clear();
+    }
+
+    /// Takes what the datasets of the generation before have learned, and gives what went wrong. It may be repeated.
+    pub fn take_over_datasets(&self, old: &Self) -> Vec<String> {
+        self.lists.take_over(&old.lists)
     }
 
     /// Writes each dataset that has a `save` or `state` file in full, in place of its journal.

@@ -1,17 +1,18 @@
 //! Builds every stage from the settings.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::Instant;
 
-use output::{Environment, FrameFilter, Outputs};
+use output::{Counter, Environment, FrameFilter, Outputs};
 use protocols::session::SessionSetup;
 
 use crate::accounts::{Account, Accounts};
 use crate::loading::Loading;
 use crate::run::RunSettings;
 use crate::settings::{Settings, detection, stages};
-use crate::worker::{Worker, WorkerSetup};
+use crate::worker::{Memcap, Worker, WorkerSetup};
 use crate::{Control, Error, Generation, RuleRequest, SURICATA_VERSION};
 
 /// What is asked of an engine besides its settings.
@@ -31,6 +32,8 @@ pub struct Request {
     pub live: bool,
     /// How many workers a live plan calls for, in place of the settings' number.
     pub workers: Option<usize>,
+    /// Whether no log is opened until [`Engine::open_logs`].
+    pub logs_later: bool,
     pub control: Control,
 }
 
@@ -40,9 +43,13 @@ pub struct Engine {
     pub(crate) generation: RwLock<Option<Generation>>,
     /// Held throughout a reload.
     pub(crate) reloading: Mutex<()>,
-    pub(crate) started: Instant,
+    started: Instant,
     pub(crate) script_errors: Arc<script::Errors>,
-    pub(crate) outputs: Outputs,
+    outputs: RwLock<Arc<Outputs>>,
+    /// Those that have been changed while running.
+    pub(crate) memcaps: Mutex<BTreeMap<Memcap, u64>>,
+    /// Each worker's name and counters at the end of the latest run.
+    pub(crate) final_counters: Mutex<Vec<(String, Vec<Counter>)>>,
     pub(crate) run: RunSettings,
     pub(crate) accounts: OnceLock<Accounts>,
 }
@@ -54,17 +61,8 @@ impl Engine {
         let stages = stages::worker(settings, request)?;
         let detector = detection::detector(settings.options())?;
         let sessions = SessionSetup::configure(settings.section("app-layer"), settings.is_built_in())?;
-        let environment = Environment {
-            log_dir: Self::log_dir(settings),
-            workers: run.workers,
-            inline: request.prevention && !request.dry_run,
-            dry_run: request.dry_run,
-            version: SURICATA_VERSION.to_owned(),
-            check_only: request.check_only,
-            warn: Arc::new(|message| log::warn!("{message}")),
-            compile_filter,
-        };
-        let outputs = Outputs::open(settings.options(), &environment)?;
+        let is_dry = request.check_only || request.logs_later;
+        let outputs = open_outputs(settings, request, &run, (!is_dry).then(|| Self::log_dir(settings)))?;
         let script_errors = Arc::default();
         let load = |rules| {
             let check_only = request.check_only;
@@ -88,7 +86,9 @@ impl Engine {
             reloading: Mutex::default(),
             started: Instant::now(),
             script_errors,
-            outputs,
+            outputs: RwLock::new(Arc::new(outputs)),
+            memcaps: Mutex::default(),
+            final_counters: Mutex::default(),
             run,
             accounts: OnceLock::new(),
         })
@@ -105,7 +105,29 @@ impl Engine {
     /// Opens the log files afresh, after a log rotator has moved them.
     pub fn reopen_logs(&self) {
         self.control().ask(Worker::flush);
-        self.outputs.reopen();
+        self.outputs().reopen();
+    }
+
+    /// Has the next run write its logs in `folder`. With none, it only lets go of the present ones.
+    pub fn open_logs(&self, settings: &Settings, folder: Option<&Path>) -> Result<(), Error> {
+        let outputs = open_outputs(settings, &self.request, &self.run, folder.map(Path::to_owned))?;
+        *self.outputs.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(outputs);
+        Ok(())
+    }
+
+    pub(crate) fn outputs(&self) -> Arc<Outputs> {
+        self.outputs.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Forgets what the last run's traffic has taught it, datasets aside, so that the next is judged by itself.
+    pub fn start_afresh(&self) {
+        self.setup.start_afresh();
+        self.generation().inspect(|generation| generation.rules.forget_hosts());
+    }
+
+    /// In seconds.
+    pub fn uptime(&self) -> u64 {
+        self.started.elapsed().as_secs()
     }
 
     /// Empty until a live run has begun.
@@ -116,6 +138,27 @@ impl Engine {
     pub fn workers(&self) -> usize {
         self.run.workers
     }
+}
+
+/// Without a folder, the outputs are only checked, and discard their records.
+fn open_outputs(
+    settings: &Settings,
+    request: &Request,
+    run: &RunSettings,
+    folder: Option<PathBuf>,
+) -> Result<Outputs, Error> {
+    let environment = Environment {
+        check_only: folder.is_none(),
+        log_dir: folder.unwrap_or_else(|| Engine::log_dir(settings)),
+        workers: run.workers,
+        inline: request.prevention && !request.dry_run,
+        dry_run: request.dry_run,
+        live: request.live,
+        version: SURICATA_VERSION.to_owned(),
+        warn: Arc::new(|message| log::warn!("{message}")),
+        compile_filter,
+    };
+    Ok(Outputs::open(settings.options(), &environment)?)
 }
 
 fn compile_filter(expression: &str) -> Result<FrameFilter, String> {

@@ -16,6 +16,8 @@ pub enum Error {
     /// The faults themselves have been reported.
     #[error("{0}")]
     Rules(&'static str),
+    #[error("{0}")]
+    NewFaults(String),
     #[error("cannot save the datasets: {0}")]
     Datasets(io::Error),
     #[error("{}: {cause}", path.display())]

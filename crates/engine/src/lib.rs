@@ -9,6 +9,7 @@ mod assembly;
 mod control;
 mod error;
 mod loading;
+mod memcaps;
 pub mod methods;
 mod reload;
 pub mod run;

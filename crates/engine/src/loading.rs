@@ -26,6 +26,9 @@ const COMPANIONS: [(&str, &str); 3] = [
 /// How many errors, and how many warnings, are shown without `-v`.
 const MOST_SHOWN: usize = 100;
 
+/// How many errors are kept, for an operator to ask about.
+const MOST_KEPT: usize = 5000;
+
 /// Which rules to load.
 #[derive(Clone, Debug, Default)]
 pub struct RuleRequest {
@@ -86,7 +89,7 @@ impl Loading<'_> {
             }
         });
         report.diagnostics.iter().for_each(|diagnostic| diagnostics.show(diagnostic));
-        diagnostics.finish(report.omitted_diagnostics);
+        let errors = diagnostics.finish(report.omitted_diagnostics);
 
         let inactive = left_out.inactive.values().sum::<usize>();
         report.loaded -= left_out.failed + left_out.skipped + inactive;
@@ -94,11 +97,13 @@ impl Loading<'_> {
         report.failed += left_out.failed;
         announce(&report, &left_out, files.is_empty());
         self.judge(&report, inactive, is_strict)?;
+        let faults = report.failed + report.missing_files + report.bad_settings;
+        self.compare(faults, &errors)?;
 
         std::mem::take(&mut report.filters).into_iter().for_each(|filter| builder.filter(filter));
         let [loaded, failed, skipped] = [report.loaded, report.failed + inactive, report.skipped].map(|n| n as u64);
         let counts = RuleCounts { last_reload: wall_clock(), loaded, failed, skipped };
-        Ok(Generation { rules: Arc::new(builder.finish()?), counts })
+        Ok(Generation { rules: Arc::new(builder.finish()?), counts, errors, faults })
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -151,6 +156,20 @@ impl Loading<'_> {
         Ok(())
     }
 
+    /// A reload is refused if more is wrong than before: a rule that has just been broken would silently stop matching.
+    fn compare(&self, faults: usize, errors: &[Diagnostic]) -> Result<(), Error> {
+        let is_lenient = self.settings.options().flag("detect.reload-despite-errors", false)?;
+        let Some(previous) = self.previous.filter(|previous| faults > previous.faults && !is_lenient) else {
+            return Ok(());
+        };
+        let known: HashSet<_> = previous.errors.iter().map(|error| (&error.source, &error.message)).collect();
+        let first = errors.iter().find(|error| !known.contains(&(&error.source, &error.message)));
+        let example = first.map(|Diagnostic { location, message, .. }| {
+            format!(", as at {}:{}: {message}", location.file.display(), location.line)
+        });
+        Err(Error::NewFaults(format!("the rules have new faults{}", example.unwrap_or_default())))
+    }
+
     fn judge(&self, report: &Report, inactive: usize, is_strict: bool) -> Result<(), Error> {
         // A settings file may name rules that have not been fetched yet.
         let files_were_named = report.missing_files > 0 && !self.request.files.is_empty();
@@ -183,6 +202,7 @@ fn announce(report: &Report, left_out: &LeftOut, has_no_files: bool) {
 struct Diagnostics {
     errors: usize,
     warnings: usize,
+    kept: Vec<Diagnostic>,
 }
 
 impl Diagnostics {
@@ -192,13 +212,18 @@ impl Diagnostics {
             Severity::Warning => (&mut self.warnings, log::Level::Warn),
         };
         *count += 1;
+        if diagnostic.severity == Severity::Error && *count <= MOST_KEPT {
+            self.kept.push(diagnostic.clone());
+        }
         log::log!(if *count <= MOST_SHOWN { level } else { log::Level::Debug }, "{diagnostic}");
     }
 
-    fn finish(self, omitted: usize) {
+    /// Gives the first errors.
+    fn finish(self, omitted: usize) -> Arc<[Diagnostic]> {
         let more = self.errors.saturating_sub(MOST_SHOWN) + self.warnings.saturating_sub(MOST_SHOWN) + omitted;
         if more > 0 {
             log::warn!("there are {more} more messages about rules; -v shows more of them");
         }
+        self.kept.into()
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError};
 
 use detect::{RuleSet, Succession};
 use output::RuleCounts;
+use rules::Diagnostic;
 
 use crate::loading::Loading;
 use crate::settings::{Settings, detection};
@@ -17,6 +18,10 @@ use crate::{Engine, Error};
 pub struct Generation {
     pub rules: Arc<RuleSet>,
     pub counts: RuleCounts,
+    /// Why rules and their files were refused.
+    pub errors: Arc<[Diagnostic]>,
+    /// How many rules, files and lines of the files beside them were refused.
+    pub(crate) faults: usize,
 }
 
 impl Engine {
@@ -31,11 +36,12 @@ impl Engine {
         let (Some(request), Some(old)) = (&self.request.rules, self.generation()) else {
             return Err(Error::Rules("detection is turned off"));
         };
+        let outputs = self.outputs();
         let loading = Loading {
             settings,
             request,
             sessions: self.setup.sessions(),
-            outputs: self.outputs.needs(),
+            outputs: outputs.needs(),
             check_only: false,
             previous: Some(&old),
             script_errors: &self.script_errors,
@@ -43,8 +49,11 @@ impl Engine {
         let new = loading.load(detection::detector(settings.options())?)?;
         let succession = Succession::new(&old.rules, new.rules.clone());
         let sessions = self.setup.sessions_for(Some(new.rules.needs()));
-        *self.generation.write().unwrap_or_else(PoisonError::into_inner) = Some(new);
+        new.rules.take_over_datasets(&old.rules);
+        *self.generation.write().unwrap_or_else(PoisonError::into_inner) = Some(new.clone());
         self.control().ask(move |worker| worker.change_rules(&succession, sessions.clone()));
+        // Again, for what the old rules added while workers were changing over.
+        new.rules.take_over_datasets(&old.rules).iter().for_each(|trouble| log::warn!("{trouble}"));
         // `old` is the last to hold its rules, so that no worker spends time on freeing them.
         Ok(())
     }

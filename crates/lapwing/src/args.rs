@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Parser, ValueEnum};
-use engine::RuleRequest;
 use engine::settings::Sources;
+use engine::{Request, RuleRequest};
 
 use crate::commands::Command;
 use crate::interfaces::Interfaces;
@@ -32,6 +32,15 @@ pub struct Args {
     /// Descend into the subfolders of a folder given to -r
     #[arg(long, help_heading = "Input")]
     pcap_file_recursive: bool,
+    /// Go on watching a folder given to -r for new captures
+    #[arg(long, help_heading = "Input")]
+    pcap_file_continuous: bool,
+    /// Delete each capture once it has been read to its end
+    #[arg(long, help_heading = "Input")]
+    pcap_file_delete: bool,
+    /// Accepted for Suricata's sake: captures are always read in large blocks
+    #[arg(long = "pcap-file-buffer-size", value_name = "SIZE", help_heading = "Input")]
+    _pcap_file_buffer_size: Option<String>,
     /// Inspect only the packets that this BPF filter accepts
     #[arg(value_name = "FILTER", help_heading = "Input")]
     pub filter: Vec<String>,
@@ -96,6 +105,25 @@ pub struct Args {
     #[arg(long = "no-random", help_heading = "Settings")]
     _no_random: bool,
 
+    /// Go into the background once the engine has started
+    #[arg(short = 'D', help_heading = "Service")]
+    pub daemon: bool,
+    /// Keep the process number in this file while running
+    #[arg(long, value_name = "FILE", help_heading = "Service")]
+    pub pidfile: Option<PathBuf>,
+    /// Run as this user once capture is open
+    #[arg(long, help_heading = "Service")]
+    user: Option<String>,
+    /// Run as this group once capture is open
+    #[arg(long, help_heading = "Service")]
+    group: Option<String>,
+    /// Take commands on a Unix socket; with no other input, also the captures to read
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, help_heading = "Service")]
+    pub unix_socket: Option<Option<String>>,
+    /// Serve the counters at /metrics, by default on 127.0.0.1:9917
+    #[arg(long, value_name = "[ADDRESS:]PORT", num_args = 0..=1, require_equals = true, help_heading = "Service")]
+    pub prometheus: Option<Option<String>>,
+
     /// Say more; twice for more still
     #[arg(short = 'v', action = ArgAction::Count)]
     pub verbosity: u8,
@@ -133,6 +161,22 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Args {
+    pub fn request(&self) -> Request {
+        Request {
+            rules: self.rule_request(),
+            prevention: self.simulate_ips || self.inline_dry_run,
+            dry_run: self.inline_dry_run,
+            ..Request::default()
+        }
+    }
+
+    /// Someone who reads captures with a sensor's settings does not mean to become the sensor's user.
+    pub fn stays_with_its_user(&self) -> bool {
+        let is_named =
+            self.user.is_some() || self.group.is_some() || self.set.iter().any(|(name, _)| name.starts_with("run-as."));
+        !self.captures.is_empty() && !self.daemon && !is_named
+    }
+
     pub fn rule_request(&self) -> Option<RuleRequest> {
         (!self.disable_detection).then(|| RuleRequest {
             files: [&self.only_rules[..], &self.more_rules].concat(),
@@ -153,6 +197,13 @@ impl Args {
             ("stream.checksum-validation", checksums),
             ("pcap-file.checksum-checks", checksums),
             ("pcap-file.recursive", self.pcap_file_recursive.then_some("yes")),
+            ("pcap-file.continuous", self.pcap_file_continuous.then_some("yes")),
+            ("pcap-file.delete-when-done", self.pcap_file_delete.then_some("yes")),
+            ("run-as.user", self.user.as_deref()),
+            ("run-as.group", self.group.as_deref()),
+            ("unix-command.filename", self.unix_socket.as_ref().and_then(Option::as_deref)),
+            ("prometheus.enabled", self.prometheus.as_ref().map(|_| "yes")),
+            ("prometheus.listen", self.prometheus.as_ref().and_then(Option::as_deref)),
             ("engine.init-failure-fatal", (self.init_errors_fatal || self.test).then_some("yes")),
         ];
         let flags = flags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));

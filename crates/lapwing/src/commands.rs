@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use crate::Failure;
+use crate::ctl::Ctl;
 use crate::sniff::Sniff;
 use crate::tune::Tune;
 
@@ -14,11 +15,14 @@ pub enum Command {
     Sniff(Sniff),
     /// Say which settings of an interface and this machine will cost packets or hide attacks
     Tune(Tune),
+    /// Send a command to a running sensor
+    Ctl(Ctl),
 }
 
 impl Command {
     pub fn run(&self) -> Result<ExitCode, Failure> {
         match self {
+            Self::Ctl(ctl) => ctl.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
             Self::Tune(tune) => tune.run(),
         }

@@ -1,5 +1,7 @@
 //! What the program says about itself.
 
+use std::path::Path;
+
 use engine::SURICATA_VERSION;
 use engine::run::RUN_MODES;
 
@@ -25,6 +27,10 @@ pub fn asked_for(args: &Args) -> Result<Option<Vec<String>>, Failure> {
 
 /// Rule managers choose rules by the first number, and look for these words before it.
 fn version() -> String {
+    // Through a link of that name it stands in for Suricata, whose callers may expect its very words.
+    if std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("suricata")) {
+        return format!("This is Suricata version {SURICATA_VERSION} RELEASE");
+    }
     format!("This is Suricata version {SURICATA_VERSION} compatible lapwing {}", env!("CARGO_PKG_VERSION"))
 }
 

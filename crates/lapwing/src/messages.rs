@@ -2,8 +2,8 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{IsTerminal, Write};
-use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -35,7 +35,21 @@ struct Destination {
     level: LevelFilter,
     is_json: bool,
     /// `None` is the console.
-    file: Option<File>,
+    file: Option<(PathBuf, Mutex<File>)>,
+}
+
+fn open(path: &Path) -> Option<File> {
+    let file = OpenOptions::new().append(true).create(true).open(path);
+    file.inspect_err(|error| log::warn!("cannot write messages to {}: {error}", path.display())).ok()
+}
+
+/// Opens the files afresh, after a log rotator has moved them.
+pub fn reopen() {
+    for (path, file) in DESTINATIONS.get().into_iter().flatten().filter_map(|destination| destination.file.as_ref()) {
+        if let Some(new) = open(path) {
+            *file.lock().unwrap_or_else(PoisonError::into_inner) = new;
+        }
+    }
 }
 
 /// Sends messages to the console until [`configure`] says otherwise.
@@ -68,10 +82,11 @@ pub fn configure(options: &dyn Options, verbosity: u8, folder: Option<&Path>) ->
                 let level = if is_enabled { level } else { at_least }.max(LevelFilter::Error);
                 console = Destination { level, is_json, file: None };
             } else if let Some(path) = folder.filter(|_| is_enabled).map(|folder| folder.join(name)) {
-                match OpenOptions::new().append(true).create(true).open(&path) {
-                    Ok(file) => destinations.push(Destination { level, is_json, file: Some(file) }),
-                    Err(error) => log::warn!("cannot write messages to {}: {error}", path.display()),
-                }
+                destinations.extend(open(&path).map(|file| Destination {
+                    level,
+                    is_json,
+                    file: Some((path, file.into())),
+                }));
             }
         }
     }
@@ -105,7 +120,7 @@ impl Destination {
         };
         // A message that cannot be written has nowhere else to go, and must not stop inspection.
         let _ = match self.file.as_ref() {
-            Some(mut file) => file.write_all(line.as_bytes()),
+            Some((_, file)) => file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()),
             None => SCREEN.suspend(|| std::io::stderr().write_all(line.as_bytes())),
         };
     }

@@ -43,6 +43,8 @@ pub struct Environment {
     pub inline: bool,
     /// Whether drops are worked out and logged, but take no effect.
     pub dry_run: bool,
+    /// Whether traffic will not wait, so that a worker must lose records rather than wait for a log.
+    pub live: bool,
     /// EVE's `suricata_version`.
     pub version: String,
     /// Whether settings are only being checked, so that no log may be opened, let alone emptied.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use protocols::{BadOption, Options};
 
-use crate::sink::{Buffer, FilePlan, Folder, Health, NamePattern, Rotation, Sink, SocketKind, SocketPlan};
+use crate::sink::{Buffer, FilePlan, Folder, Health, NamePattern, Redis, Rotation, Sink, SocketKind, SocketPlan};
 use crate::{Environment, Needs, OutputError};
 
 /// One item of a list such as `outputs` or `types`: a name, alone or with settings below it.
@@ -66,6 +66,7 @@ enum FileType {
     Stream,
     Datagram,
     Syslog,
+    Redis,
 }
 
 pub struct Setup<'a> {
@@ -110,7 +111,11 @@ impl<'a> Setup<'a> {
         is_own: fn(&str) -> bool,
     ) -> Result<Folder, OutputError> {
         let path = self.environment.log_dir.join(name);
-        let folder = Folder::open(path.clone(), limit(options, "disk-budget")?, is_own, self.health(path.display()));
+        let (budget, health) = (limit(options, "disk-budget")?, self.health(path.display()));
+        if self.environment.check_only {
+            return Ok(Folder::unopened(path, health));
+        }
+        let folder = Folder::open(path.clone(), budget, is_own, health);
         folder.map_err(|cause| OutputError::Open { path, cause })
     }
 
@@ -123,6 +128,7 @@ impl<'a> Setup<'a> {
             ("unix_stream", Stream),
             ("unix_dgram", Datagram),
             ("syslog", Syslog),
+            ("redis", FileType::Redis),
         ];
         let name = options.text("filename").unwrap_or(default_name);
         let folder = &self.environment.log_dir;
@@ -130,6 +136,10 @@ impl<'a> Setup<'a> {
             Stream => self.socket(options, SocketPlan { path: folder.join(name), kind: SocketKind::Stream }),
             Datagram => self.socket(options, SocketPlan { path: folder.join(name), kind: SocketKind::Datagram }),
             Syslog => self.syslog(options, "local5"),
+            FileType::Redis => {
+                let redis = Redis::read(options)?;
+                self.remote(options, redis.name().into(), |block_size, health| Sink::redis(redis, block_size, health))
+            }
             Regular => {
                 let names = match name.rsplit_once('.') {
                     _ if !options.flag("threaded", false)? => vec![name.to_owned()],
@@ -156,7 +166,7 @@ impl<'a> Setup<'a> {
     ) -> Result<Sinks, OutputError> {
         let mut sinks = Vec::new();
         for name in names {
-            let mut plan = FilePlan { append: options.flag("append", true)?, ..file_plan(options, folder, name)? };
+            let mut plan = FilePlan { append: options.flag("append", true)?, ..self.file_plan(options, folder, name)? };
             let path = plan.name.unexpanded();
             adjust(&mut plan);
             plan.rotation.share_budget(names.len());
@@ -190,24 +200,32 @@ impl<'a> Setup<'a> {
     }
 
     fn socket(&mut self, options: &dyn Options, plan: SocketPlan) -> Result<Sinks, OutputError> {
-        let path = plan.path.clone();
+        self.remote(options, plan.path.clone(), |block_size, health| Sink::socket(plan, block_size, health))
+    }
+
+    /// One sink for all workers, which another program reads.
+    fn remote(
+        &mut self,
+        options: &dyn Options,
+        path: PathBuf,
+        open: impl FnOnce(usize, Arc<Health>) -> std::io::Result<Arc<Sink>>,
+    ) -> Result<Sinks, OutputError> {
         let (block_size, health) = (block_size(options)?, self.health(path.display()));
         if self.environment.check_only {
             return Ok(Sinks(vec![Sink::nowhere(health)]));
         }
-        let sink = Sink::socket(plan, block_size, health);
-        let sink = sink.map_err(|cause| OutputError::Open { path, cause })?;
+        let sink = open(block_size, health).map_err(|cause| OutputError::Open { path, cause })?;
         self.sinks.push(sink.clone());
         Ok(Sinks(vec![sink]))
     }
-}
 
-/// A file with the mode and rotation that the settings give.
-pub fn file_plan(options: &dyn Options, folder: &Path, name: &str) -> Result<FilePlan, BadOption> {
-    let mode = options.parsed("filemode", "an octal mode such as 640", |text| u32::from_str_radix(text, 8).ok())?;
-    let bad_name = || options.bad("filename", "a name whose % conversions are strftime's");
-    let name = NamePattern::new(folder, name).ok_or_else(bad_name)?;
-    Ok(FilePlan { mode, ..FilePlan::new(name, rotation(options)?) })
+    /// A file with the mode and rotation that the settings give.
+    pub fn file_plan(&self, options: &dyn Options, folder: &Path, name: &str) -> Result<FilePlan, BadOption> {
+        let mode = options.parsed("filemode", "an octal mode such as 640", |text| u32::from_str_radix(text, 8).ok())?;
+        let bad_name = || options.bad("filename", "a name whose % conversions are strftime's");
+        let name = NamePattern::new(folder, name).ok_or_else(bad_name)?;
+        Ok(FilePlan { mode, never_waits: self.environment.live, ..FilePlan::new(name, rotation(options)?) })
+    }
 }
 
 fn block_size(options: &dyn Options) -> Result<usize, BadOption> {

@@ -47,7 +47,9 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
 
     let folder = setup.folder(options, options.text("dir").unwrap_or("filestore"), is_stored_name)?;
     let path = folder.root.join(UNFINISHED);
-    fs::create_dir_all(&path).map_err(|cause| OutputError::Open { path, cause })?;
+    if !setup.environment.check_only {
+        fs::create_dir_all(&path).map_err(|cause| OutputError::Open { path, cause })?;
+    }
     let shared = Arc::new(Shared {
         folder,
         write_fileinfo: options.flag("write-fileinfo", false)?,

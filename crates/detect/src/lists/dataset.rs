@@ -14,6 +14,7 @@ use crate::DetectSettings;
 
 pub struct Dataset {
     pub kind: SetKind,
+    declaration: SetDeclaration,
     /// Whether any rule changes it, so that workers must take turns.
     changes: AtomicBool,
     contents: RwLock<Contents>,
@@ -66,20 +67,48 @@ impl Dataset {
         let recovered = saved.as_ref().filter(|_| is_state).map_or(Ok(Vec::new()), Saved::recover)?;
         for (added, line) in &recovered {
             let (key, _) = entries::parse_line(kind, line, false)?;
-            contents.change(key, *added).map_err(|Refused| format!("the set `{name}` exceeds its memcap"))?;
+            contents
+                .change(key, added.then(Entry::learned))
+                .map_err(|Refused| format!("the set `{name}` exceeds its memcap"))?;
         }
         contents.saved = saved;
         if !recovered.is_empty() {
             contents.save(kind).map_err(|error| error.to_string())?;
         }
-        Ok(Self { kind, changes: AtomicBool::new(false), contents: RwLock::new(contents) })
+        Ok(Self {
+            kind,
+            declaration: declaration.clone(),
+            changes: AtomicBool::new(false),
+            contents: RwLock::new(contents),
+        })
     }
 
     /// Whether the next generation of rules, which declares it so, takes it over as it is. A set that is only loaded
     /// is read afresh.
     pub fn lives_on_as(&self, declaration: &SetDeclaration) -> bool {
-        let SetDeclaration { kind, load, save, .. } = declaration;
-        *kind == Some(self.kind) && (load.is_none() || save.is_some())
+        *declaration == self.declaration && (declaration.load.is_none() || declaration.save.is_some())
+    }
+
+    /// Takes what was added at run time to the set that this one replaces.
+    pub fn learn_from(&self, old: &Self) -> Result<(), Refused> {
+        let learned: Vec<(Key, Entry)> = {
+            let entries = &old.contents.read().unwrap_or_else(PoisonError::into_inner).entries;
+            entries
+                .iter()
+                .filter(|(_, entry)| entry.is_learned)
+                .map(|(key, entry)| (key.clone(), entry.clone()))
+                .collect()
+        };
+        learned
+            .into_iter()
+            .filter(|(key, _)| self.get(key).is_none())
+            .try_for_each(|(key, entry)| self.put(key, Some(entry)))
+    }
+
+    pub fn clear(&self) -> io::Result<()> {
+        let contents = &mut *self.contents.write().unwrap_or_else(PoisonError::into_inner);
+        contents.room += contents.entries.drain().map(|(key, entry)| Contents::cost(&key, &entry)).sum::<u64>();
+        contents.save(self.kind)
     }
 
     pub fn expect_changes(&self) {
@@ -101,10 +130,16 @@ impl Dataset {
 
     /// Adds a value, or else removes it.
     pub fn change(&self, key: Key, add: bool) -> Result<(), Refused> {
+        self.put(key, add.then(Entry::learned))
+    }
+
+    /// Without an entry, removes the value.
+    pub fn put(&self, key: Key, entry: Option<Entry>) -> Result<(), Refused> {
         const SLACK: usize = 4096;
+        let add = entry.is_some();
         let contents = &mut *self.contents.write().unwrap_or_else(PoisonError::into_inner);
         let line = entries::format_line(self.kind, &key, &Entry::default());
-        contents.change(key, add)?;
+        contents.change(key, entry)?;
         let Some(saved) = &mut contents.saved else { return Ok(()) };
         let outgrown = saved.changes > 2 * contents.entries.len() + SLACK;
         if outgrown { contents.save(self.kind) } else { saved.record(add, &line) }.map_err(|_| Refused)
@@ -129,9 +164,9 @@ impl Contents {
         Ok(())
     }
 
-    fn change(&mut self, key: Key, add: bool) -> Result<(), Refused> {
-        if add {
-            return self.insert(key, Entry::default());
+    fn change(&mut self, key: Key, entry: Option<Entry>) -> Result<(), Refused> {
+        if let Some(entry) = entry {
+            return self.insert(key, entry);
         }
         self.room += self.entries.remove(&key).map_or(0, |entry| Self::cost(&key, &entry));
         Ok(())
@@ -140,8 +175,10 @@ impl Contents {
     fn save(&mut self, kind: SetKind) -> io::Result<()> {
         let Some(saved) = &mut self.saved else { return Ok(()) };
         // A file is read back only if all of its values have a reputation, or none.
-        let added =
-            Entry { reputation: self.entries.values().find_map(|entry| entry.reputation).and(Some(0)), json: None };
+        let added = Entry {
+            reputation: self.entries.values().find_map(|entry| entry.reputation).and(Some(0)),
+            ..Entry::default()
+        };
         let line = |(key, entry): (&Key, &Entry)| {
             entries::format_line(kind, key, if entry.reputation.is_some() { entry } else { &added })
         };

@@ -14,6 +14,14 @@ pub type Key = Box<[u8]>;
 pub struct Entry {
     pub reputation: Option<u16>,
     pub json: Option<Box<str>>,
+    /// A rule or the operator added it, so it outlives a reload that reads the set's file again.
+    pub is_learned: bool,
+}
+
+impl Entry {
+    pub fn learned() -> Self {
+        Self { is_learned: true, ..Self::default() }
+    }
 }
 
 /// Whether `bytes` can be a value of that kind.
@@ -27,7 +35,7 @@ pub fn fits(kind: SetKind, bytes: &[u8]) -> bool {
     }
 }
 
-fn parse_key(kind: SetKind, text: &str) -> Result<Key, String> {
+pub fn parse_key(kind: SetKind, text: &str) -> Result<Key, String> {
     let (bytes, expected) = match kind {
         SetKind::String => (BASE64_STANDARD.decode(text).ok(), "base64"),
         SetKind::Md5 | SetKind::Sha256 => (hex::decode(text).ok(), "a digest of the set's type, in hex"),
@@ -52,7 +60,7 @@ pub fn parse_line(kind: SetKind, line: &str, scored: bool) -> Result<(Key, Entry
         None if scored => return Err("expected `value,reputation`".into()),
         None => (line, None),
     };
-    Ok((parse_key(kind, value.trim())?, Entry { reputation, json: None }))
+    Ok((parse_key(kind, value.trim())?, Entry { reputation, ..Entry::default() }))
 }
 
 pub fn format_line(kind: SetKind, key: &[u8], entry: &Entry) -> String {
@@ -92,7 +100,7 @@ pub fn read_json(kind: SetKind, path: &Path, layout: &JsonLayout) -> Result<Vec<
                 layout.value_key.rsplit_once('.').map_or((String::new(), &*layout.value_key), |(a, b)| (pointer(a), b));
             object.pointer_mut(&parent)?.as_object_mut()?.remove(member);
         }
-        Some(key.map(|key| (key, Entry { reputation: None, json: Some(object.to_string().into()) })))
+        Some(key.map(|key| (key, Entry { json: Some(object.to_string().into()), ..Entry::default() })))
     };
     let entries: Vec<_> = objects.into_iter().filter_map(entry).collect::<Result<_, _>>()?;
     if entries.is_empty() { Err(in_file(format!("no object has the key `{}`", layout.value_key))) } else { Ok(entries) }

@@ -1,5 +1,6 @@
 //! What rules look things up in: datasets, lists of file digests, reputations and countries.
 
+mod access;
 mod dataset;
 mod digests;
 mod entries;
@@ -11,6 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use access::NamedSet;
 pub use dataset::Dataset;
 pub use digests::DigestList;
 use hosts::{Countries, Reputation};
@@ -79,6 +81,19 @@ impl Lists {
 
     pub fn forget_inheritance(&mut self) {
         self.inherited.clear();
+    }
+
+    /// Hands on what the sets of `old` have learned to those that were read afresh, and saves those that are left
+    /// without a successor. Gives what went wrong.
+    pub fn take_over(&self, old: &Self) -> Vec<String> {
+        let take_over = |(name, old): (&Box<str>, &Arc<Dataset>)| match self.datasets.get(name) {
+            Some(new) if Arc::ptr_eq(new, old) => None,
+            Some(new) if new.kind == old.kind => {
+                new.learn_from(old).err().map(|_| format!("the set `{name}` could not keep all that was added to it"))
+            }
+            _ => old.save().err().map(|error| error.to_string()),
+        };
+        old.datasets.iter().filter_map(take_over).collect()
     }
 
     pub fn save(&self) -> io::Result<()> {

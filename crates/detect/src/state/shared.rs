@@ -10,7 +10,7 @@ use rules::{BitScope, BitVerb, Tag, Threshold, Track};
 use wire::{Address, Packet, Timestamp};
 
 use super::variables::bit_after;
-use super::{Allowance, Gate, Name, Tags, Tally};
+use super::{Allowance, Gate, Name, Tags, Tally, Ungated};
 use crate::RuleId;
 
 pub struct Shared {
@@ -45,6 +45,14 @@ impl Shared {
         self.hosts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn clear(&self) {
+        let Hosts { bits, tallies, tags, active } = &mut *self.enter(&Ungated);
+        bits.entries.clear();
+        tallies.entries.clear();
+        tags.entries.clear();
+        active.clear();
+    }
+
     /// `None` where the table is full.
     pub fn tag(&self, gate: &dyn Gate, host: Address, rule: RuleId, tag: Tag, now: Timestamp) -> Option<()> {
         self.enter(gate).tags.entry(host, now, Tags::is_empty)?.start(rule, tag, now);
@@ -68,6 +76,29 @@ impl Shared {
             self.any_tags.store(!tags.is_empty(), Ordering::Relaxed);
             covered.contains(&true)
         }
+    }
+}
+
+/// The bits of single hosts, for an operator to see and change.
+pub struct HostBits<'a>(pub(crate) &'a Shared);
+
+impl HostBits<'_> {
+    /// Says whether there was room for it.
+    pub fn set(&self, host: Address, name: Name, now: Timestamp, seconds: u32) -> bool {
+        let bits = &mut self.0.enter(&Ungated).bits;
+        let expiry = bits.entry(([host, Address::default()], name), now, |&expiry| expiry < now);
+        expiry.map(|expiry| *expiry = now.plus_seconds(seconds.into())).is_some()
+    }
+
+    pub fn unset(&self, host: Address, name: Name) {
+        self.0.enter(&Ungated).bits.entries.remove(&([host, Address::default()], name));
+    }
+
+    /// The host's bits, each with the seconds that it has left.
+    pub fn of(&self, host: Address, now: Timestamp) -> Vec<(Name, u64)> {
+        let bits = &self.0.enter(&Ungated).bits.entries;
+        let own = bits.iter().filter(|&((who, _), &expiry)| *who == [host, Address::default()] && expiry >= now);
+        own.map(|(&(_, name), expiry)| (name, expiry.seconds() - now.seconds())).collect()
     }
 }
 

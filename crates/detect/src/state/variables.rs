@@ -7,14 +7,20 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 #[derive(Clone, Copy, Debug)]
 pub struct Name(&'static String);
 
+static NAMES: LazyLock<Mutex<HashSet<&'static String>>> = LazyLock::new(Mutex::default);
+
 impl Name {
     pub fn new(text: &str) -> Self {
-        static NAMES: LazyLock<Mutex<HashSet<&'static String>>> = LazyLock::new(Mutex::default);
         let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
         let text = text.to_owned();
         let name = names.get(&text).copied().unwrap_or_else(|| Box::leak(Box::new(text)));
         names.insert(name);
         Self(name)
+    }
+
+    /// The name, if any rule has used it.
+    pub fn known(text: &str) -> Option<Self> {
+        NAMES.lock().unwrap_or_else(PoisonError::into_inner).get(&text.to_owned()).copied().map(Self)
     }
 
     pub fn as_str(self) -> &'static str {

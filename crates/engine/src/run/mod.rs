@@ -13,6 +13,7 @@ mod parallel;
 mod pipe;
 mod single;
 mod stats;
+mod watch;
 
 use std::time::{Duration, Instant};
 
@@ -20,11 +21,10 @@ use detect::Profile;
 use output::Counter;
 use protocols::{BadOption, Options};
 
-pub use self::feed::{Feed, read_filter_file};
+pub use self::feed::{Feed, FeedSettings, read_filter_file};
 pub use self::live::{LivePlan, OpenCapture};
-pub use self::stats::Snapshot;
 use self::stats::StatsWriter;
-pub(crate) use self::stats::wall_clock;
+pub use self::stats::{Snapshot, wall_clock};
 use crate::methods::RunMode;
 use crate::settings::stages::seconds;
 use crate::tally::Tally;
@@ -124,7 +124,7 @@ impl Engine {
             tally.merge(worker.tally);
         }
         let counters = StatsWriter::new(self, start).write(counters);
-        self.outputs.close();
+        self.outputs().close();
         self.generation()
             .iter()
             .try_for_each(|generation| generation.rules.save_datasets())
@@ -141,6 +141,8 @@ impl Engine {
         // Enlisted before it takes the rules, it cannot miss a reload.
         let post = self.control().enlist(stats::worker_name(index));
         let detector = self.generation().map(|generation| detect::Detector::new(generation.rules, Box::new(gate)));
-        (Worker::new(&self.setup, detector, self.outputs.logger(index)), post)
+        let mut worker = Worker::new(&self.setup, detector, self.outputs().logger(index));
+        self.apply_memcaps(&mut worker);
+        (worker, post)
     }
 }

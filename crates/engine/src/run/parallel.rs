@@ -151,7 +151,7 @@ fn work(engine: &Engine, index: usize, turn: &Turn, loans: Receiver<Arc<Loan>>) 
         post.attend(&mut worker);
         match loan {
             Ok(loan) => loan.deal.play(index, &mut worker, turn, &mut is_past_sample),
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => worker.flush(),
             Err(RecvTimeoutError::Disconnected) => return Finished::of(worker),
         }
     }

@@ -1,5 +1,6 @@
 //! Stats records: the counters of all workers, at intervals and at the end.
 
+use std::sync::{MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use output::{Counter, RuleCounts, Stats};
@@ -31,6 +32,7 @@ impl<'a> StatsWriter<'a> {
     pub fn write(&self, workers: Vec<Vec<Counter>>) -> Vec<Counter> {
         let snapshot = self.engine.snapshot_of((0..).map(worker_name).zip(workers).collect());
         self.engine.write_stats(&snapshot);
+        *self.engine.final_counters() = snapshot.threads;
         snapshot.totals
     }
 }
@@ -48,26 +50,32 @@ pub struct Snapshot {
 
 impl Engine {
     /// Asks the running workers for their counters. Records that these count have been handed to the logs.
+    /// Between runs, gives those of the last.
     pub fn snapshot(&self) -> Snapshot {
-        self.snapshot_of(self.control().ask(|worker| {
+        let running = self.control().ask(|worker| {
             worker.flush();
             worker.counters()
-        }))
+        });
+        self.snapshot_of(if running.is_empty() { self.final_counters().clone() } else { running })
+    }
+
+    pub(crate) fn final_counters(&self) -> MutexGuard<'_, Vec<(String, Vec<Counter>)>> {
+        self.final_counters.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn snapshot_of(&self, threads: Vec<(String, Vec<Counter>)>) -> Snapshot {
         let mut totals = add_up(threads.iter().map(|(_, counters)| counters.as_slice()));
         totals.extend(self.accounts.get().map(|accounts| accounts.counters(&totals)).unwrap_or_default());
-        totals.extend(self.outputs.counters());
+        totals.extend(self.outputs().counters());
         totals.extend(self.script_errors.counters().map(|(name, count)| (name.into(), count)));
         let rules = self.generation().map(|generation| generation.counts);
-        Snapshot { uptime: self.started.elapsed().as_secs(), totals, threads, rules }
+        Snapshot { uptime: self.uptime(), totals, threads, rules }
     }
 
     pub(crate) fn write_stats(&self, snapshot: &Snapshot) {
-        if self.run.stats_interval.is_some() && self.outputs.needs().stats {
+        if self.run.stats_interval.is_some() && self.outputs().needs().stats {
             let Snapshot { uptime, totals, threads, rules } = snapshot;
-            self.outputs.stats(&Stats { time: wall_clock(), uptime: *uptime, totals, threads, rules: *rules });
+            self.outputs().stats(&Stats { time: wall_clock(), uptime: *uptime, totals, threads, rules: *rules });
         }
     }
 }
@@ -76,7 +84,7 @@ pub(super) fn worker_name(index: usize) -> String {
     format!("W#{:02}", index + 1)
 }
 
-pub(crate) fn wall_clock() -> Timestamp {
+pub fn wall_clock() -> Timestamp {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Timestamp::new(now.as_secs(), now.subsec_micros())
 }

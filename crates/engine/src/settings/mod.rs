@@ -38,6 +38,17 @@ pub struct Sources {
     pub overrides: Vec<(String, String)>,
 }
 
+impl Sources {
+    /// The same files, whatever the working folder becomes.
+    pub fn absolute(self) -> std::io::Result<Self> {
+        let file = self.file.map(std::path::absolute).transpose()?;
+        // Those that are not here are looked for beside the main file.
+        let includes =
+            self.includes.iter().map(|file| if file.exists() { std::path::absolute(file) } else { Ok(file.clone()) });
+        Ok(Self { file, includes: includes.collect::<Result<_, _>>()?, ..self })
+    }
+}
+
 #[derive(Debug)]
 pub struct Settings {
     root: Node,

@@ -24,6 +24,10 @@ impl ChecksumSample {
     /// The number of the first frame after the sample. No worker may start on a frame from there on
     /// until all earlier ones are done.
     pub const END: u64 = 1000;
+
+    pub(super) fn restart(&self) {
+        self.0.store(0, Ordering::Relaxed);
+    }
 }
 
 impl ChecksumChecks {

@@ -20,6 +20,7 @@ mod report;
 mod route;
 mod setup;
 mod stages;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -40,6 +41,7 @@ pub use self::counters::add_up;
 pub(crate) use self::live::Expendable;
 pub use self::setup::{HomeNet, WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
+pub use self::steering::Memcap;
 use crate::tally::Tally;
 
 /// How many frames are decoded ahead, so that their flows can be fetched from memory together.

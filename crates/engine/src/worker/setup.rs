@@ -9,7 +9,7 @@ use output::Needs;
 use protocols::session::SessionSetup;
 use wire::{Address, DecodeSettings};
 
-use super::{ChecksumChecks, ChecksumSample, Shunt};
+use super::{ChecksumChecks, ChecksumSample, Memcap, Shunt};
 
 /// Whether an address is inside `HOME_NET`.
 pub type HomeNet = Arc<dyn Fn(Address) -> bool + Send + Sync>;
@@ -80,6 +80,21 @@ impl WorkerSetup {
             rules.frames.iter().for_each(|&id| sessions.want_frames(id));
         }
         Arc::new(sessions)
+    }
+
+    /// For a run on captures of their own.
+    pub(crate) fn start_afresh(&self) {
+        self.settings.checksum_sample.restart();
+    }
+
+    pub(crate) fn memcap(&self, cap: Memcap) -> u64 {
+        let WorkerSettings { flow, tcp, defrag, .. } = &self.settings;
+        match cap {
+            Memcap::Stream => tcp.memcap,
+            Memcap::Reassembly => tcp.reassembly_memcap,
+            Memcap::Flow => flow.memcap,
+            Memcap::Defrag => defrag.memcap as u64,
+        }
     }
 
     /// Each worker gets an equal part of every cap.

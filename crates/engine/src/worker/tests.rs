@@ -29,7 +29,7 @@ impl Run {
         let (mut worker, _) = engine.worker(0, detect::Ungated);
         work(&mut worker);
         worker.finish();
-        engine.outputs.close();
+        engine.outputs().close();
         let log = std::fs::read(folder.path().join("eve.json")).unwrap();
         let records = serde_json::Deserializer::from_slice(&log).into_iter().map(Result::unwrap).collect();
         Self { records, counters: worker.counters() }

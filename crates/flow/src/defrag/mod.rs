@@ -158,6 +158,10 @@ impl Defragmenter {
         }
     }
 
+    pub fn set_memcap(&mut self, bytes: usize) {
+        self.settings.memcap = bytes;
+    }
+
     pub fn counters(&self) -> DefragCounters {
         DefragCounters { memuse: self.memory as u64, ..self.counters }
     }

@@ -85,7 +85,7 @@ impl<T> FlowTable<T> {
 
     pub fn new(settings: FlowSettings) -> Self {
         Self {
-            capacity: (settings.memcap / Self::BYTES_PER_FLOW).clamp(1, u64::from(u32::MAX)) as usize,
+            capacity: Self::capacity_within(settings.memcap),
             settings,
             hasher: RandomState::default(),
             index: HashTable::new(),
@@ -95,6 +95,14 @@ impl<T> FlowTable<T> {
             last_removed: 0,
             counters: FlowCounters::default(),
         }
+    }
+
+    fn capacity_within(memcap: u64) -> usize {
+        (memcap / Self::BYTES_PER_FLOW).clamp(1, u64::from(u32::MAX)) as usize
+    }
+
+    pub fn set_memcap(&mut self, bytes: u64) {
+        self.capacity = Self::capacity_within(bytes);
     }
 
     /// `None` for a packet of a kind that belongs to no flow.

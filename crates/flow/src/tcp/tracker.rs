@@ -92,6 +92,14 @@ pub(super) struct Step<'a> {
 pub(super) type Checked = Result<(), StreamEvent>;
 
 impl Tracker {
+    pub fn set_memcap(&mut self, bytes: u64) {
+        self.settings.memcap = bytes;
+    }
+
+    pub fn set_reassembly_memcap(&mut self, bytes: u64) {
+        self.settings.reassembly_memcap = bytes;
+    }
+
     pub fn new(settings: TcpSettings, midstream_policy: ExceptionPolicy) -> Self {
         Self {
             settings,

@@ -5,12 +5,16 @@ mod eve;
 mod harness;
 mod listings;
 mod lua_rules;
+mod operations;
 mod outputs;
 mod prefilters;
+mod reload;
 mod rule_files;
 mod run_modes;
+mod running;
 mod settings;
 mod snort;
+mod socket;
 mod state;
 #[cfg(target_os = "linux")]
 mod tune;

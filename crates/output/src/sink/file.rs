@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Zoned;
@@ -56,13 +56,25 @@ pub struct FilePlan {
     pub header_length: usize,
     /// Compress with lz4, with or without checksums.
     pub lz4: Option<bool>,
+    /// Neither workers nor the start wait for it, even if its disk stalls or it is a pipe with no reader.
+    pub never_waits: bool,
     /// A file with a cover is never added to once it is closed: it is moved aside.
     pub cover: Option<Cover>,
 }
 
 impl FilePlan {
     pub fn new(name: NamePattern, rotation: Rotation) -> Self {
-        Self { name, series: false, append: true, mode: None, rotation, header_length: 0, lz4: None, cover: None }
+        Self {
+            name,
+            series: false,
+            append: true,
+            mode: None,
+            rotation,
+            header_length: 0,
+            lz4: None,
+            cover: None,
+            never_waits: false,
+        }
     }
 }
 
@@ -91,7 +103,7 @@ impl RotatingFile {
         let mut this = Self { plan, open: None, rotated: None };
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        if !this.plan.series && this.plan.cover.is_none() {
+        if !this.plan.series && this.plan.cover.is_none() && !(this.plan.never_waits && is_pipe(&path)) {
             if !this.plan.append {
                 File::create(&path)?;
             }
@@ -223,6 +235,10 @@ impl RotatingFile {
     }
 }
 
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.file_type().is_fifo())
+}
+
 /// Appends the records that start with `header`, less that header, while they fit. Says how many.
 fn join_alike(out: &mut Vec<u8>, header: &[u8], bytes: &[u8], mut start: usize, marks: &[Mark], room: u64) -> usize {
     for (count, mark) in marks.iter().enumerate() {
@@ -268,16 +284,21 @@ impl Destination for RotatingFile {
         self.write_at(block, health, &Zoned::now());
     }
 
-    fn reopen(&mut self) {
-        if let Some(open) = self.open.take()
-            && (self.plan.series || open.path != self.plan.name.path_at(&Zoned::now()))
+    fn reopen(&mut self, health: &Health) {
+        let now = Zoned::now();
+        let path = self.plan.name.path_at(&now);
+        if is_pipe(&path) {
+            // Closing it would tell its reader that the log has ended.
+            return;
+        }
+        let next = (!self.plan.series).then(|| self.create(path.clone(), &now, &[])).transpose();
+        // Records are better off in the file that was moved away than nowhere.
+        let warn = |error: &_| (health.warn)(&format!("cannot reopen {}: {error}", path.display()));
+        if let Ok(next) = next.inspect_err(warn)
+            && let Some(open) = std::mem::replace(&mut self.open, next)
+            && (self.plan.series || open.path != path)
         {
             self.remember(open.path, open.size);
-        }
-        if !self.plan.series {
-            // If this fails, the next write tries again and reports it.
-            let now = Zoned::now();
-            self.open = self.create(self.plan.name.path_at(&now), &now, &[]).ok();
         }
     }
 }
@@ -310,7 +331,7 @@ impl Destination for LazyFile {
         }
     }
 
-    fn reopen(&mut self) {
+    fn reopen(&mut self, _: &Health) {
         // If the disk is at fault, the next write reports it.
         let _ = self.finish();
     }

@@ -24,6 +24,11 @@ impl Folder {
         Ok(Self { root, health, budget: budget.zip(ledger.map(Mutex::new)) })
     }
 
+    /// For checking settings, which must leave the disk alone.
+    pub fn unopened(root: PathBuf, health: Arc<Health>) -> Self {
+        Self { root, health, budget: None }
+    }
+
     /// Adds to a file, all or nothing. A failure is counted.
     pub fn append(&self, name: &str, bytes: &[u8]) {
         let path = self.root.join(name);

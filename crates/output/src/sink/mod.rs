@@ -8,6 +8,8 @@ mod file;
 mod folder;
 mod ledger;
 mod names;
+mod redis;
+mod relay;
 mod socket;
 #[cfg(test)]
 mod tests;
@@ -22,6 +24,8 @@ use wire::Timestamp;
 pub use self::file::{Cover, FilePlan, Rotation};
 pub use self::folder::{Folder, append_whole};
 pub use self::names::NamePattern;
+pub use self::redis::Redis;
+use self::relay::{Pending, Relay};
 pub use self::socket::{SocketKind, SocketPlan};
 use crate::Warn;
 
@@ -48,9 +52,13 @@ impl Block {
 trait Destination: Send {
     fn write(&mut self, block: &Block, health: &Health);
     /// Lets go of a file that someone else has moved away.
-    fn reopen(&mut self) {}
+    fn reopen(&mut self, _health: &Health) {}
     /// Finishes delivery, as far as that is possible.
     fn close(&mut self, _health: &Health) {}
+    /// What it has been told so far, if another thread carries that out.
+    fn pending(&self) -> Option<Pending> {
+        None
+    }
 }
 
 /// The count of what one destination has lost.
@@ -95,16 +103,31 @@ impl Sink {
     pub const BLOCK_SIZE: usize = 128 << 10;
 
     pub fn file(plan: FilePlan, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
-        Ok(Self::new(Box::new(file::RotatingFile::open(plan)?), block_size, health))
+        let (never_waits, file) = (plan.never_waits, file::RotatingFile::open(plan)?);
+        if never_waits {
+            Self::relayed(file, block_size, health)
+        } else {
+            Ok(Self::new(Box::new(file), block_size, health))
+        }
     }
 
     /// A file that is not touched before its first record.
     pub fn lazy_file(plan: FilePlan, health: Arc<Health>) -> Arc<Self> {
-        Self::new(Box::new(file::LazyFile::Planned(plan)), Self::BLOCK_SIZE, health)
+        let file = || file::LazyFile::Planned(plan.clone());
+        let relayed = plan.never_waits.then(|| Self::relayed(file(), Self::BLOCK_SIZE, health.clone()));
+        relayed.and_then(Result::ok).unwrap_or_else(|| Self::new(Box::new(file()), Self::BLOCK_SIZE, health))
     }
 
     pub fn socket(plan: SocketPlan, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
-        Ok(Self::new(Box::new(socket::Socket::open(plan, health.clone())?), block_size, health))
+        Self::relayed(socket::Socket::new(plan), block_size, health)
+    }
+
+    pub fn redis(redis: Redis, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
+        Self::relayed(redis, block_size, health)
+    }
+
+    fn relayed(to: impl Destination + 'static, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
+        Ok(Self::new(Box::new(Relay::start(to, health.clone())?), block_size, health))
     }
 
     /// Discards what it is given.
@@ -121,11 +144,17 @@ impl Sink {
     }
 
     pub fn reopen(&self) {
-        self.destination().reopen();
+        self.destination().reopen(&self.health);
+        let pending = self.destination().pending();
+        pending.map(Pending::wait);
     }
 
     pub fn close(&self) {
         self.destination().close(&self.health);
+        let pending = self.destination().pending();
+        if let Some(waiting @ 1..) = pending.map(Pending::wait) {
+            self.health.lose(waiting, "the reader has stalled");
+        }
     }
 
     fn destination(&self) -> MutexGuard<'_, Box<dyn Destination>> {

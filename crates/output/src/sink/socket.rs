@@ -1,19 +1,10 @@
-//! A Unix socket, fed by a thread of its own so that a slow reader never holds up a worker.
+//! A Unix socket.
 
 use std::io::{self, Write};
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use super::{Block, Destination, Health};
-
-/// The most bytes that wait for a slow reader. Later records are lost.
-pub(super) const MAX_BACKLOG: usize = 16 << 20;
-/// How long closing waits for a reader that takes nothing.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SocketKind {
@@ -30,87 +21,32 @@ pub struct SocketPlan {
     pub kind: SocketKind,
 }
 
-#[derive(Default)]
-struct Backlog {
-    bytes: AtomicUsize,
-    records: AtomicUsize,
-}
-
-pub struct Socket {
-    blocks: Option<mpsc::Sender<Block>>,
-    backlog: Arc<Backlog>,
-    /// Disconnects when the thread ends.
-    running: mpsc::Receiver<()>,
-}
-
-impl Socket {
-    pub fn open(plan: SocketPlan, health: Arc<Health>) -> io::Result<Self> {
-        let (blocks, queue) = mpsc::channel();
-        let (alive, running) = mpsc::channel();
-        let backlog = Arc::<Backlog>::default();
-        let mut courier = Courier { plan, connection: None, backlog: backlog.clone(), health };
-        std::thread::Builder::new().name("log socket".into()).spawn(move || {
-            queue.iter().for_each(|block| courier.deliver(&block));
-            drop(alive);
-        })?;
-        Ok(Self { blocks: Some(blocks), backlog, running })
-    }
-}
-
-impl Destination for Socket {
-    fn write(&mut self, block: &Block, health: &Health) {
-        match &self.blocks {
-            Some(blocks) if self.backlog.bytes.load(Relaxed) < MAX_BACKLOG => {
-                self.backlog.bytes.fetch_add(block.bytes.len(), Relaxed);
-                self.backlog.records.fetch_add(block.marks.len(), Relaxed);
-                // The thread outlives the sender, so this cannot fail.
-                let _ = blocks.send(block.clone());
-            }
-            _ => health.lose(block.marks.len(), "the reader is not keeping up"),
-        }
-    }
-
-    fn close(&mut self, health: &Health) {
-        if self.blocks.take().is_none() {
-            return;
-        }
-        let mut waiting = self.backlog.records.load(Relaxed);
-        while self.running.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
-            if std::mem::replace(&mut waiting, self.backlog.records.load(Relaxed)) == waiting {
-                return health.lose(waiting, "the reader has stalled");
-            }
-        }
-    }
-}
-
 enum Connection {
     Stream(UnixStream),
     Datagram(UnixDatagram),
 }
 
-struct Courier {
+pub struct Socket {
     plan: SocketPlan,
     connection: Option<Connection>,
-    backlog: Arc<Backlog>,
-    health: Arc<Health>,
 }
 
-impl Courier {
-    fn deliver(&mut self, block: &Block) {
+impl Destination for Socket {
+    fn write(&mut self, block: &Block, health: &Health) {
         for (sent, record) in block.records().enumerate() {
             // The second try is on a new connection, in case the reader has restarted.
-            let result = self.send(record).or_else(|_| self.send(record));
-            let is_unreachable = result.is_err() && self.connect().is_err();
-            let done = if is_unreachable { block.marks.len() - sent } else { 1 };
-            if let Err(error) = result {
-                self.health.lose(done, error);
-            }
-            self.backlog.records.fetch_sub(done, Relaxed);
-            if is_unreachable {
-                break;
+            match self.send(record).or_else(|_| self.send(record)) {
+                Ok(()) => {}
+                Err(error) if self.connect().is_err() => return health.lose(block.marks.len() - sent, error),
+                Err(error) => health.lose(1, error),
             }
         }
-        self.backlog.bytes.fetch_sub(block.bytes.len(), Relaxed);
+    }
+}
+
+impl Socket {
+    pub fn new(plan: SocketPlan) -> Self {
+        Self { plan, connection: None }
     }
 
     fn connect(&mut self) -> io::Result<()> {

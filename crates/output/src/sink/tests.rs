@@ -223,7 +223,7 @@ fn a_stalled_reader_blocks_nothing() {
     let path = folder.path().join("socket");
     let _never_accepts = UnixListener::bind(&path).unwrap();
     let sink = socket(&path, SocketKind::Stream, &health);
-    let record = vec![b'x'; socket::MAX_BACKLOG / 2];
+    let record = vec![b'x'; relay::MAX_BACKLOG / 2];
     send(&sink, [&record; 5]);
     assert_eq!(health.lost(), 3);
     sink.close();

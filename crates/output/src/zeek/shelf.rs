@@ -6,7 +6,7 @@ use protocols::zeek::{Layout, Row};
 use wire::Timestamp;
 
 use crate::OutputError;
-use crate::setup::{Entry, Setup, file_plan};
+use crate::setup::{Entry, Setup};
 use crate::sink::{Buffer, Cover, FilePlan, Health, Sink};
 
 const STAMP: &str = "%Y-%m-%d-%H-%M-%S";
@@ -31,7 +31,7 @@ impl Shelf {
         let folder =
             options.text("dir").map_or(setup.environment.log_dir.clone(), |dir| setup.environment.log_dir.join(dir));
         Ok(Arc::new(Self {
-            plan: file_plan(options, &folder, "")?,
+            plan: setup.file_plan(options, &folder, "")?,
             is_json: options.choice("format", &[("tsv", false), ("json", true)], false)?,
             health: setup.health(format_args!("the Zeek logs in {}", folder.display())),
             files: Mutex::default(),
