@@ -69,7 +69,7 @@ impl Firewall {
 
     /// The member at `pointer` of each record of one type.
     fn logged(&self, event_type: &str, pointer: &str) -> Value {
-        self.engine.outputs.close();
+        self.engine.outputs().close();
         let log = std::fs::read(self.folder.path().join("eve.json")).unwrap();
         let records = serde_json::Deserializer::from_slice(&log).into_iter::<Value>().map(Result::unwrap);
         records
