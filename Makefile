@@ -19,6 +19,7 @@ demo: build-tools
 test: test-tools
 	cargo fmt --all --check
 	scripts/lint-c
+	luacheck --quiet --std lua54 examples/scripts
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
 

@@ -30,8 +30,6 @@ pub trait Interpreter: Debug + Send + Sync {
 pub struct ScriptNeeds {
     /// The script waits for a transaction that has this buffer.
     pub buffer: Option<&'static str>,
-    /// It may read the content of files, which must therefore be kept.
-    pub file_data: bool,
 }
 
 /// All that a script may see and change, at the point where the rest of its rule has matched.

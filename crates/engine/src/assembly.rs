@@ -12,6 +12,7 @@ use crate::accounts::{Account, Accounts};
 use crate::loading::Loading;
 use crate::run::RunSettings;
 use crate::settings::{Settings, detection, stages};
+use crate::watchers::Watchers;
 use crate::worker::{Memcap, Worker, WorkerSetup};
 use crate::{Control, Error, Generation, RuleRequest, SURICATA_VERSION};
 
@@ -20,6 +21,8 @@ use crate::{Control, Error, Generation, RuleRequest, SURICATA_VERSION};
 pub struct Request {
     /// `None` turns detection off.
     pub rules: Option<RuleRequest>,
+    /// Policy scripts besides those of the settings.
+    pub scripts: Vec<PathBuf>,
     /// Whether drops take effect.
     pub prevention: bool,
     /// With `prevention`: what would be dropped, changed or rejected is only logged.
@@ -44,7 +47,7 @@ pub struct Engine {
     /// Held throughout a reload.
     pub(crate) reloading: Mutex<()>,
     started: Instant,
-    pub(crate) script_errors: Arc<script::Errors>,
+    pub(crate) watchers: Watchers,
     outputs: RwLock<Arc<Outputs>>,
     /// Those that have been changed while running.
     pub(crate) memcaps: Mutex<BTreeMap<Memcap, u64>>,
@@ -63,7 +66,8 @@ impl Engine {
         let sessions = SessionSetup::configure(settings.section("app-layer"), settings.is_built_in())?;
         let is_dry = request.check_only || request.logs_later;
         let outputs = open_outputs(settings, request, &run, (!is_dry).then(|| Self::log_dir(settings)))?;
-        let script_errors = Arc::default();
+        let watchers = Watchers::new(settings, stages.home_net.clone(), run.workers)?;
+        watchers.set_policy(watchers.load_policy(settings, request, &sessions)?);
         let load = |rules| {
             let check_only = request.check_only;
             Loading {
@@ -73,7 +77,7 @@ impl Engine {
                 outputs: outputs.needs(),
                 check_only,
                 previous: None,
-                script_errors: &script_errors,
+                script_errors: &watchers.script_errors,
             }
             .load(detector)
         };
@@ -85,7 +89,7 @@ impl Engine {
             generation,
             reloading: Mutex::default(),
             started: Instant::now(),
-            script_errors,
+            watchers,
             outputs: RwLock::new(Arc::new(outputs)),
             memcaps: Mutex::default(),
             final_counters: Mutex::default(),

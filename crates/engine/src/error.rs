@@ -13,6 +13,8 @@ pub enum Error {
     Output(#[from] output::OutputError),
     #[error(transparent)]
     Detector(#[from] detect::BuildError),
+    #[error(transparent)]
+    Policy(#[from] script::PolicyError),
     /// The faults themselves have been reported.
     #[error("{0}")]
     Rules(&'static str),

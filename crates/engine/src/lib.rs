@@ -15,6 +15,7 @@ mod reload;
 pub mod run;
 pub mod settings;
 pub mod tally;
+mod watchers;
 pub mod worker;
 
 pub use assembly::{Engine, Request};

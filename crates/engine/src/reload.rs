@@ -30,13 +30,14 @@ impl Engine {
         self.generation.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Loads the rules afresh, under `settings`, and returns once every worker has them. On an error nothing changes.
+    /// Loads rules and scripts afresh, under `settings`, and returns once every worker has them. On an error nothing changes.
     pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
         let _alone = self.reloading.lock().unwrap_or_else(PoisonError::into_inner);
         let (Some(request), Some(old)) = (&self.request.rules, self.generation()) else {
             return Err(Error::Rules("detection is turned off"));
         };
         let outputs = self.outputs();
+        let policy = self.watchers.load_policy(settings, &self.request, self.setup.sessions())?;
         let loading = Loading {
             settings,
             request,
@@ -44,14 +45,18 @@ impl Engine {
             outputs: outputs.needs(),
             check_only: false,
             previous: Some(&old),
-            script_errors: &self.script_errors,
+            script_errors: &self.watchers.script_errors,
         };
         let new = loading.load(detection::detector(settings.options())?)?;
         let succession = Succession::new(&old.rules, new.rules.clone());
         let sessions = self.setup.sessions_for(Some(new.rules.needs()));
         new.rules.take_over_datasets(&old.rules);
         *self.generation.write().unwrap_or_else(PoisonError::into_inner) = Some(new.clone());
-        self.control().ask(move |worker| worker.change_rules(&succession, sessions.clone()));
+        self.watchers.set_policy(policy.clone());
+        self.control().ask(move |worker| {
+            worker.change_rules(&succession, sessions.clone());
+            worker.change_policy(policy.clone());
+        });
         // Again, for what the old rules added while workers were changing over.
         new.rules.take_over_datasets(&old.rules).iter().for_each(|trouble| log::warn!("{trouble}"));
         // `old` is the last to hold its rules, so that no worker spends time on freeing them.

@@ -73,6 +73,12 @@ pub struct Args {
     /// Rank rules by their cost, and split the time by stage; all of it goes to profile.log
     #[arg(long, value_name = "BY", num_args = 0..=1, require_equals = true, default_missing_value = "time", conflicts_with = "disable_detection", help_heading = "Rules")]
     pub profile_rules: Option<crate::profile::Ranking>,
+    /// Run a policy script in Lua; may be repeated
+    #[arg(long = "script", value_name = "FILE", help_heading = "Rules")]
+    scripts: Vec<PathBuf>,
+    /// Raise notices for scans, password guessing, floods, beacons, DNS tunnels and hosts that leave their baseline
+    #[arg(long, alias = "behavior", help_heading = "Rules")]
+    behaviour: bool,
     /// The folder of datasets
     #[arg(long, value_name = "FOLDER", help_heading = "Rules")]
     data_dir: Option<String>,
@@ -164,6 +170,7 @@ impl Args {
     pub fn request(&self) -> Request {
         Request {
             rules: self.rule_request(),
+            scripts: self.scripts.clone(),
             prevention: self.simulate_ips || self.inline_dry_run,
             dry_run: self.inline_dry_run,
             ..Request::default()
@@ -192,6 +199,7 @@ impl Args {
         let flags = [
             ("default-log-dir", self.log_dir.as_deref()),
             ("default-data-dir", self.data_dir.as_deref()),
+            ("behaviour.enabled", self.behaviour.then_some("yes")),
             ("runmode", self.runmode.as_deref()),
             ("threading.workers", self.threads.as_deref()),
             ("stream.checksum-validation", checksums),

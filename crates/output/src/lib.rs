@@ -26,5 +26,6 @@ pub use fast::write_time as write_legacy_time;
 pub use logger::Logger;
 pub use outputs::{Environment, FrameFilter, Needs, OutputError, Outputs, Warn};
 pub use stats::{Counter, RuleCounts, Stats};
+pub use tuple::protocol_name;
 pub use view::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};
 pub use zeek::{ColumnType, Connection, CustomLog, Notice, Value};

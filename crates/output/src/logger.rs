@@ -2,7 +2,7 @@
 
 use detect::Findings;
 use flow::Direction;
-use protocols::{AnyParser, AnyTx, FileState, Frames};
+use protocols::{AnyParser, AnyTx, File, FileState, Frames};
 use wire::{Network, Packet, Timestamp};
 
 use crate::writer::Writer;
@@ -56,8 +56,14 @@ impl Logger {
     }
 
     /// Logs new events, finished files and ready transactions, and marks them as logged. With
-    /// `ending` no more data will come, so everything is due.
-    pub fn transactions(&mut self, packet: &PacketView<'_>, parser: &mut dyn AnyParser, ending: bool) {
+    /// `ending` no more data will come, so everything is due. `also` is shown each file and transaction in its turn.
+    pub fn transactions(
+        &mut self,
+        packet: &PacketView<'_>,
+        parser: &mut dyn AnyParser,
+        ending: bool,
+        mut also: impl FnMut(&mut Self, &dyn AnyTx, Option<&File>),
+    ) {
         let is_muted = packet.flow.is_some_and(|flow| flow.rules.unlogged);
         let mut index = 0;
         while let Some(tx) = parser.tx_mut(index) {
@@ -65,7 +71,7 @@ impl Logger {
             let meta = tx.meta();
             let is_due = !meta.logged && (ending || tx.ready_to_log());
             if !meta.files.is_empty() {
-                self.files(packet, tx, ending);
+                self.files(packet, tx, ending, &mut also);
             }
             let meta = tx.meta();
             let (logged, raised) = (usize::from(meta.events_logged), meta.events.len());
@@ -79,13 +85,25 @@ impl Logger {
                 if !is_muted {
                     self.each(|writer| writer.transaction(packet, tx));
                 }
+                also(self, tx, None);
                 tx.meta_mut().logged = true;
             }
         }
     }
 
+    /// Has files followed to their ends, even if no log records them.
+    pub fn want_files(&mut self) {
+        self.needs.file_records = true;
+    }
+
     /// A file waits for a packet of its own direction, on which rules have had their say.
-    fn files(&mut self, packet: &PacketView<'_>, tx: &mut dyn AnyTx, ending: bool) {
+    fn files(
+        &mut self,
+        packet: &PacketView<'_>,
+        tx: &mut dyn AnyTx,
+        ending: bool,
+        also: &mut impl FnMut(&mut Self, &dyn AnyTx, Option<&File>),
+    ) {
         if !self.needs.file_records {
             return;
         }
@@ -104,6 +122,7 @@ impl Logger {
             self.each(|writer| writer.file_content(packet, tx, file));
             if has_ended {
                 self.each(|writer| writer.file(packet, tx, file));
+                also(self, tx, Some(file));
             }
         }
     }

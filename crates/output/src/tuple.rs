@@ -51,8 +51,14 @@ impl Tuple {
 
     /// IANA's keyword for the protocol.
     pub fn protocol_name(&self) -> Option<&'static str> {
-        PROTOCOL_NAMES.get(usize::from(self.protocol)).copied().filter(|name| !name.is_empty())
+        protocol_name(self.protocol)
     }
+}
+
+/// IANA's keyword for an IP protocol.
+#[inline]
+pub fn protocol_name(protocol: u8) -> Option<&'static str> {
+    PROTOCOL_NAMES.get(usize::from(protocol)).copied().filter(|name| !name.is_empty())
 }
 
 impl<'a> PacketView<'a> {

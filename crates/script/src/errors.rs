@@ -15,14 +15,15 @@ const LONGEST_MESSAGE: usize = 1000;
 #[derive(Debug)]
 pub(crate) enum Stopped {
     Blocked(String),
-    OutOfInstructions,
+    /// With the place, as `FILE:LINE: `, where Lua will not give it.
+    OutOfInstructions(String),
 }
 
 impl std::fmt::Display for Stopped {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Blocked(name) => write!(formatter, "the function `{name}` is not allowed in the sandbox"),
-            Self::OutOfInstructions => formatter.write_str("the script went past `max-instructions`"),
+            Self::OutOfInstructions(place) => write!(formatter, "{place}the script went past `max-instructions`"),
         }
     }
 }
@@ -36,6 +37,8 @@ pub struct Errors {
     blocked: AtomicU64,
     instructions: AtomicU64,
     memory: AtomicU64,
+    /// Entries of tables and counters that were forgotten for want of room.
+    evicted: AtomicU64,
 }
 
 impl Errors {
@@ -45,15 +48,22 @@ impl Errors {
             ("detect.lua.blocked_function_errors", &self.blocked),
             ("detect.lua.instruction_limit_errors", &self.instructions),
             ("detect.lua.memory_limit_errors", &self.memory),
+            ("detect.lua.evicted", &self.evicted),
         ];
         counters.into_iter().map(|(name, count)| (name, count.load(Relaxed)))
+    }
+
+    pub(crate) fn count_evicted(&self, entries: u64) {
+        if entries > 0 {
+            self.evicted.fetch_add(entries, Relaxed);
+        }
     }
 
     pub(crate) fn count(&self, error: &Error) {
         let kind = match (cause(error), cause(error).downcast_ref()) {
             (Error::MemoryError(_), _) => Some(&self.memory),
             (_, Some(Stopped::Blocked(_))) => Some(&self.blocked),
-            (_, Some(Stopped::OutOfInstructions)) => Some(&self.instructions),
+            (_, Some(Stopped::OutOfInstructions(_))) => Some(&self.instructions),
             _ => None,
         };
         kind.into_iter().chain([&self.all]).for_each(|count| _ = count.fetch_add(1, Relaxed));

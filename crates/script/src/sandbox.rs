@@ -66,10 +66,10 @@ impl Source {
 struct Budget(AtomicUsize);
 
 impl Budget {
-    fn spend(&self, instructions: usize) -> Result<()> {
+    fn spend(&self, instructions: usize, place: impl FnOnce() -> String) -> Result<()> {
         let left = self.0.load(Relaxed).checked_sub(instructions);
         self.0.store(left.unwrap_or(0), Relaxed);
-        left.map(drop).ok_or_else(|| Error::external(Stopped::OutOfInstructions))
+        left.map(drop).ok_or_else(|| Error::external(Stopped::OutOfInstructions(place())))
     }
 }
 
@@ -97,9 +97,10 @@ impl Sandbox {
             let refuse = move |_: &Lua, ()| Err::<(), _>(Error::external(Stopped::Blocked(name.to_owned())));
             lua.globals().set(name, lua.create_function(refuse)?)?;
         }
-        let spender = budget.clone();
-        lua.set_global_hook(HookTriggers::new().every_nth_instruction(STRIDE), move |_, _| {
-            spender.spend(STRIDE as usize).map(|()| VmState::Continue)
+        let (spender, name) = (budget.clone(), source.name.clone());
+        lua.set_global_hook(HookTriggers::new().every_nth_instruction(STRIDE), move |_, debug| {
+            let place = || format!("{name}:{}: ", debug.current_line().unwrap_or(0));
+            spender.spend(STRIDE as usize, place).map(|()| VmState::Continue)
         })?;
         let sandbox = Self { overhead: lua.used_memory(), lua, source, budget };
         sandbox.allow_bytes(0)?;
@@ -151,7 +152,7 @@ impl Sandbox {
 /// Calls what [`Sandbox::lend`] has lent.
 pub fn ask(lua: &Lua, question: impl IntoLuaMulti) -> Result<MultiValue> {
     let loan = lua.app_data_ref::<Loan>().map(|loan| loan.0.clone());
-    loan.ok_or_else(|| Error::runtime("there is no traffic to look at here"))?.call(question)
+    loan.ok_or_else(|| Error::runtime("this function works only while traffic is being handled"))?.call(question)
 }
 
 fn provide_require(lua: &Lua, library: fn(&Lua, &str) -> Result<Option<Table>>) -> Result<()> {
@@ -211,7 +212,7 @@ fn charge_for_loops(lua: &Lua, budget: &Arc<Budget>) -> Result<()> {
         let (library, budget) = (lua.globals().get::<Table>(library)?, budget.clone());
         let original: Function = library.get(name)?;
         let charged = lua.create_function(move |lua, arguments: MultiValue| {
-            budget.spend(usize::try_from(turns(lua, &arguments) / TURNS_PER_INSTRUCTION).unwrap_or(0))?;
+            budget.spend(usize::try_from(turns(lua, &arguments) / TURNS_PER_INSTRUCTION).unwrap_or(0), String::new)?;
             original.call::<MultiValue>(arguments)
         })?;
         library.set(name, charged)?;

@@ -17,7 +17,8 @@ impl Builder {
         for keyword in &rule.scripts {
             let (interpreter, path) = self.find_script(rule, &keyword.file)?;
             let (test, needs) = interpreter.test(&path, keyword).map_err(|why| Fault::new(&keyword.file, why))?;
-            self.needs.files.inspect |= needs.file_data;
+            // Any script may ask for a response's body.
+            self.needs.files.inspect = true;
             if let Some(name) = needs.buffer {
                 let bare = Section { buffer: Buffer::Field(name), side: None, transforms: vec![], checks: vec![] };
                 self.section(rule, &bare, parts)?;

@@ -22,6 +22,7 @@ pub trait Gate: Send {
 }
 
 /// The gate of a lone worker.
+#[derive(Clone, Copy)]
 pub struct Ungated;
 
 impl Gate for Ungated {

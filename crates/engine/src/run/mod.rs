@@ -137,12 +137,16 @@ impl Engine {
     }
 
     /// A worker, and the post that its loop must attend.
-    pub(crate) fn worker(&self, index: usize, gate: impl detect::Gate + 'static) -> (Worker, Post) {
+    pub(crate) fn worker(&self, index: usize, gate: impl detect::Gate + Clone + 'static) -> (Worker, Post) {
         // Enlisted before it takes the rules, it cannot miss a reload.
         let post = self.control().enlist(stats::worker_name(index));
-        let detector = self.generation().map(|generation| detect::Detector::new(generation.rules, Box::new(gate)));
+        let detector =
+            self.generation().map(|generation| detect::Detector::new(generation.rules, Box::new(gate.clone())));
         let mut worker = Worker::new(&self.setup, detector, self.outputs().logger(index));
         self.apply_memcaps(&mut worker);
+        let observer = self.watchers.behaviour.clone().map(|behaviour| behaviour::Observer::new(behaviour, index));
+        worker.watch(index, Box::new(gate), observer);
+        worker.change_policy(self.watchers.policy());
         (worker, post)
     }
 }

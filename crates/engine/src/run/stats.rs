@@ -67,7 +67,7 @@ impl Engine {
         let mut totals = add_up(threads.iter().map(|(_, counters)| counters.as_slice()));
         totals.extend(self.accounts.get().map(|accounts| accounts.counters(&totals)).unwrap_or_default());
         totals.extend(self.outputs().counters());
-        totals.extend(self.script_errors.counters().map(|(name, count)| (name.into(), count)));
+        totals.extend(self.watchers.script_errors.counters().map(|(name, count)| (name.into(), count)));
         let rules = self.generation().map(|generation| generation.counts);
         Snapshot { uptime: self.uptime(), totals, threads, rules }
     }

@@ -4,6 +4,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use behaviour::HomeNet;
 use flow::defrag::DefragSettings;
 use flow::tcp::{TcpSettings, UrgentPolicy};
 use flow::{
@@ -16,7 +17,7 @@ use wire::DecodeSettings;
 
 use super::Settings;
 use crate::Request;
-use crate::worker::{ChecksumChecks, ChecksumSample, HomeNet, Shunt, WorkerSettings};
+use crate::worker::{ChecksumChecks, ChecksumSample, Shunt, WorkerSettings};
 
 pub(crate) fn worker(settings: &Settings, request: &Request) -> Result<WorkerSettings, BadOption> {
     let options = settings.options();

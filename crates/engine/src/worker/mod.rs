@@ -24,6 +24,7 @@ mod steering;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod watch;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -39,7 +40,7 @@ pub use self::bypass::Shunt;
 pub use self::checksums::{ChecksumChecks, ChecksumSample};
 pub use self::counters::add_up;
 pub(crate) use self::live::Expendable;
-pub use self::setup::{HomeNet, WorkerSettings, WorkerSetup};
+pub use self::setup::{WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
 pub use self::steering::Memcap;
 use crate::tally::Tally;
@@ -124,6 +125,7 @@ impl Worker {
     /// Tells the time of a frame that another worker may have had. Flows that end next end then.
     pub fn set_time(&mut self, now: Timestamp) {
         self.stages.now = now;
+        self.stages.watch.advance(&mut self.stages.logger, Some(now));
     }
 
     /// Ends the flows and datagrams that have timed out by `now`, which is packet time.
@@ -153,6 +155,7 @@ impl Worker {
     pub fn finish(&mut self) {
         let mut handles = self.flows.handles();
         self.despite_panics(|worker| handles.by_ref().for_each(|handle| worker.end_flow(handle, EndReason::Shutdown)));
+        self.stages.watch.advance(&mut self.stages.logger, None);
         self.flush();
     }
 
@@ -173,6 +176,7 @@ impl Worker {
         }
         driver.each_counter(visit);
         detector.iter().for_each(|detector| detector.counters().each(visit));
+        self.stages.watch.each_counter(visit);
         all
     }
 

@@ -34,13 +34,17 @@ impl Stages {
                 self.detector.as_ref().map_or(&[], |detector| detector.rules().signatures()),
             )
         };
-        let Some((flow, upper)) = flow else { return self.logger.packet(&packet_view(visit, None), &inspected) };
+        let Some((flow, upper)) = flow else {
+            self.logger.packet(&packet_view(visit, None), &inspected);
+            return self.watch.alerts(&mut self.logger, &packet_view(visit, None), &inspected);
+        };
         if visit.fate.verdict.drop && visit.pseudo.is_none() {
             inspected.is_first_drop = !std::mem::replace(&mut upper.dropped[visit.direction], true);
         }
         (inspected.parser, inspected.frames) = (upper.session.parser(), upper.session.frames());
         let view = flow_view(flow, &upper.session, &upper.rules);
         self.logger.packet(&packet_view(visit, Some(&view)), &inspected);
+        self.watch.alerts(&mut self.logger, &packet_view(visit, Some(&view)), &inspected);
     }
 
     /// Logs the frames and transactions that are due.
@@ -58,7 +62,9 @@ impl Stages {
         }
         let ending = visit.is_last || session.is_over();
         if let Some(parser) = session.parser_mut() {
-            self.logger.transactions(&packet, parser, ending);
+            self.logger.transactions(&packet, parser, ending, |logger, tx, file| {
+                self.watch.transaction(logger, &packet, tx, file)
+            });
         }
     }
 
@@ -82,7 +88,9 @@ impl Stages {
         }
         let transactions = upper.session.transactions();
         let end = FlowEnd { now: self.now, reason, transactions, policies: &self.settings.exceptions };
-        self.logger.flow(&flow_view(flow, &upper.session, &upper.rules), &end);
+        let view = flow_view(flow, &upper.session, &upper.rules);
+        self.logger.flow(&view, &end);
+        self.watch.flow_end(&mut self.logger, self.now, &view, reason);
     }
 }
 
@@ -91,7 +99,7 @@ fn packet_view<'a>(visit: &Visit<'a>, flow: Option<&'a FlowView<'a>>) -> PacketV
 }
 
 #[inline]
-fn flow_view<'a>(flow: &'a Flow, session: &Session, rules: &'a detect::FlowState) -> FlowView<'a> {
+pub(super) fn flow_view<'a>(flow: &'a Flow, session: &Session, rules: &'a detect::FlowState) -> FlowView<'a> {
     let name = |protocol: AppProto| (protocol != AppProto::Unknown).then(|| protocol.name());
     let app = AppProtocols {
         id: session.protocol().id(),

@@ -32,7 +32,9 @@ impl Worker {
                 let state = entry.flow.state;
                 visit.direction = direction;
                 self.current = Some(handle);
+                self.stages.watch_before(&visit, &entry.flow, &entry.upper);
                 self.stages.in_flow(&mut visit, &mut entry.flow, &mut entry.upper);
+                self.stages.watch_after(&visit, &entry.flow, &entry.upper, state);
                 self.current = None;
                 if entry.flow.state != state {
                     if entry.flow.state == FlowState::Closed {

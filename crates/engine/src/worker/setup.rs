@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
+use behaviour::HomeNet;
 use flow::defrag::DefragSettings;
 use flow::tcp::TcpSettings;
 use flow::{ExceptionPolicies, FlowSettings};
 use output::Needs;
 use protocols::session::SessionSetup;
-use wire::{Address, DecodeSettings};
+use wire::DecodeSettings;
 
 use super::{ChecksumChecks, ChecksumSample, Memcap, Shunt};
-
-/// Whether an address is inside `HOME_NET`.
-pub type HomeNet = Arc<dyn Fn(Address) -> bool + Send + Sync>;
 
 /// Memory caps are those of the whole run.
 #[derive(Clone, Default)]

@@ -10,6 +10,7 @@ use wire::{Frame, LinkType, Packet, Tcp, Timestamp, Transport};
 
 use super::counters::Counters;
 use super::verdict::{DropReason, Fate};
+use super::watch::Watch;
 use super::{WorkerSettings, WorkerSetup};
 use crate::tally::Tally;
 
@@ -72,6 +73,7 @@ pub(super) struct Stages {
     /// `None` with detection off.
     pub detector: Option<Detector>,
     pub logger: Logger,
+    pub watch: Watch,
     pub findings: Findings,
     pub counters: Counters,
     pub tally: Option<Tally>,
@@ -95,6 +97,7 @@ impl Stages {
             tally: settings.tally.then(Tally::default),
             settings,
             logger,
+            watch: Watch::default(),
             findings: Findings::default(),
             counters: Counters::new(),
             verdicts: None,

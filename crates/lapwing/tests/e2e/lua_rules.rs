@@ -112,7 +112,7 @@ fn scripts_share_variables_and_datasets_with_rules() {
         alert udp any any -> any any (flowint:count,==,3; sid:2;)
         alert udp any any -> any any (ip.src; dataset:isset,seen,type string; sid:3;)"#;
     let mut capture = Capture::new();
-    capture.push_all(["a", "b", "a"].map(|text| udp("10.0.0.1:4000", "192.0.2.1:5000", text)));
+    capture.push_all(["a", "b", "a", "a"].map(|text| udp("10.0.0.1:4000", "192.0.2.1:5000", text)));
     let outcome = Sensor::new().file("count.lua", script).rules(rules).capture(&capture).run();
     assert_eq!(outcome.sids(), [1, 1, 2], "{}", outcome.console);
     assert_eq!(outcome.records("alert")[1]["metadata"]["flowvars"][0]["last"], "b");

@@ -1,5 +1,6 @@
 //! Tests that run the `lapwing` program as a user would. They share one binary, to link once.
 
+mod behaviour;
 mod captures;
 mod eve;
 mod harness;
@@ -7,6 +8,7 @@ mod listings;
 mod lua_rules;
 mod operations;
 mod outputs;
+mod policy;
 mod prefilters;
 mod reload;
 mod rule_files;

@@ -24,7 +24,6 @@ pub struct Declared {
     pub variables: Vec<String>,
     /// The rule keywords whose values it wants worked out.
     pub keywords: Vec<&'static str>,
-    pub reads_bodies: bool,
     pub names: Vec<Name>,
 }
 

@@ -5,12 +5,12 @@
 
 use detect::Name;
 use detect::scripts::Scene;
-use log::Level;
 use mlua::{Error, IntoLuaMulti, Lua, MultiValue, Result, Table, Value};
 
 use super::call::{Call, Class, declared};
-use super::{codecs, state, traffic, transactions};
-use crate::sandbox::{ask, logger};
+use super::{state, traffic, transactions};
+use crate::common;
+use crate::sandbox::ask;
 
 /// The most flow variables that one script may name, as each name is kept for good.
 const MAX_VARIABLES: usize = 256;
@@ -32,16 +32,6 @@ const CLASSES: [(&str, &str, &Class); 13] = [
     ("dataset", "new", &state::DATASET),
 ];
 
-const LOG_LEVELS: [(&str, Level); 7] = [
-    ("error", Level::Error),
-    ("warning", Level::Warn),
-    ("notice", Level::Info),
-    ("info", Level::Info),
-    ("perf", Level::Debug),
-    ("config", Level::Debug),
-    ("debug", Level::Trace),
-];
-
 /// A class and one of its methods, by index, with the arguments. With no method it asks why there is no such object.
 type Question = (usize, Option<usize>, MultiValue);
 
@@ -54,17 +44,11 @@ pub fn answer(lua: &Lua, scene: &mut Scene<'_>, (class, method, arguments): Ques
 }
 
 pub fn make(lua: &Lua, name: &str) -> Result<Option<Table>> {
-    let (Some(name), library) = (name.strip_prefix("suricata."), lua.create_table()?) else { return Ok(None) };
-    match name {
-        "hashlib" => codecs::hashes(lua, &library)?,
-        "base64" => codecs::base64(lua, &library)?,
-        "log" => LOG_LEVELS.into_iter().try_for_each(|(name, level)| library.set(name, logger(lua, level)?))?,
-        _ => match CLASSES.iter().position(|(known, ..)| *known == name) {
-            Some(class) => hand_out(lua, &library, class)?,
-            None => return Ok(None),
-        },
-    }
-    Ok(Some(library))
+    let Some(class) = CLASSES.iter().position(|(known, ..)| name.strip_prefix("suricata.") == Some(known)) else {
+        return common::library(lua, name);
+    };
+    let library = lua.create_table()?;
+    hand_out(lua, &library, class).and(Ok(Some(library)))
 }
 
 /// Fills in a library of [`CLASSES`].
@@ -95,13 +79,12 @@ fn hand_out(lua: &Lua, library: &Table, index: usize) -> Result<()> {
         "dataset" => return library.set(getter, lua.create_function(move |lua, ()| object(lua, None))?),
         "ja3" => library.set("enable_ja3", enable("ja3.hash")?)?,
         "ssh" => library.set("enable_hassh", enable("ssh.hassh")?)?,
-        "http" => declared(lua)?.reads_bodies = true,
         _ => {}
     }
     let get = move |lua: &Lua, ()| match ask(lua, index).map(|mut answer| answer.pop_front()) {
         Ok(Some(Value::Nil) | None) => (&methods).into_lua_multi(lua),
         Ok(Some(reason)) => (Value::Nil, reason).into_lua_multi(lua),
-        Err(_) => (Value::Nil, "there is no traffic to look at here").into_lua_multi(lua),
+        Err(_) => (Value::Nil, "there is no traffic here").into_lua_multi(lua),
     };
     library.set(getter, lua.create_function(get)?)
 }

@@ -1,10 +1,9 @@
 //! The `lua` keyword and the `luaxform` transform, with Suricata 8's shape of script.
 //!
 //! `library.rs` lists what `require` offers. `traffic.rs`, `transactions.rs` and `state.rs` hold the methods that look at
-//! the scene of a match, and `codecs.rs` those that need none.
+//! the scene of a match.
 
 mod call;
-mod codecs;
 mod library;
 mod state;
 mod traffic;
@@ -149,7 +148,7 @@ impl Interpreter for RuleScripts {
         let declared = trial.sandbox.lua.remove_app_data::<Declared>().unwrap_or_default();
         // As in Suricata, a fingerprint that the settings turn off stays off, and the script finds none.
         declared.keywords.iter().for_each(|keyword| _ = self.sessions.use_keyword(keyword));
-        let needs = ScriptNeeds { buffer: wanted.buffer, file_data: declared.reads_bodies };
+        let needs = ScriptNeeds { buffer: wanted.buffer };
 
         let copies = ThreadLocal::new();
         let test = move |scene: &mut Scene<'_>| {

@@ -7,6 +7,7 @@ use rules::Action;
 use wire::{Address, Packet, Timestamp, Transport};
 
 use super::call::{Call, Class, Returned};
+use crate::common::address_text;
 
 pub const PACKET: Class = Class {
     missing: |_| None,
@@ -106,11 +107,7 @@ fn selectors(packet: &Packet<'_>) -> [u16; 2] {
 }
 
 fn tuple(call: &Call<'_, '_>, [src, dst]: [Address; 2], protocol: u8, [first, second]: [u16; 2]) -> Returned {
-    let text = |address: Address| {
-        let mut text = Vec::new();
-        protocols::write_address(address.to_ip(), &mut text);
-        call.lua.create_string(text)
-    };
+    let text = |address| address_text(call.lua, address);
     call.give((if src.is_ipv4() { 4 } else { 6 }, text(src)?, text(dst)?, protocol, first, second))
 }
 

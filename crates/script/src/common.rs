@@ -1,13 +1,47 @@
-//! `suricata.hashlib` and `suricata.base64`.
+//! The libraries that every kind of script may require: `suricata.hashlib`, `suricata.base64` and `suricata.log`.
 
 use base64::Engine;
 use base64::engine::general_purpose::{PAD, STANDARD, STANDARD_NO_PAD};
 use base64::engine::{DecodePaddingMode, GeneralPurpose};
 use detect::scripts::decode_base64;
+use log::Level;
 use mlua::{Error, Lua, LuaString, Result, Table, UserData, UserDataMethods};
 use rules::Base64Mode;
 use sha2::Digest;
 use sha2::digest::FixedOutputReset;
+use wire::Address;
+
+use crate::sandbox::logger;
+
+const LOG_LEVELS: [(&str, Level); 7] = [
+    ("error", Level::Error),
+    ("warning", Level::Warn),
+    ("notice", Level::Info),
+    ("info", Level::Info),
+    ("perf", Level::Debug),
+    ("config", Level::Debug),
+    ("debug", Level::Trace),
+];
+
+pub fn library(lua: &Lua, name: &str) -> Result<Option<Table>> {
+    let library = lua.create_table()?;
+    match name {
+        "suricata.hashlib" => hashes(lua, &library)?,
+        "suricata.base64" => base64(lua, &library)?,
+        "suricata.log" => {
+            LOG_LEVELS.into_iter().try_for_each(|(name, level)| library.set(name, logger(lua, level)?))?
+        }
+        _ => return Ok(None),
+    }
+    Ok(Some(library))
+}
+
+/// As EVE spells it.
+pub fn address_text(lua: &Lua, address: Address) -> Result<LuaString> {
+    let mut text = Vec::new();
+    protocols::write_address(address.to_ip(), &mut text);
+    lua.create_string(text)
+}
 
 struct Hasher<D>(D);
 
@@ -32,7 +66,7 @@ fn add(
     library.set(name, lua.create_function(move |lua, data: LuaString| lua.create_string(convert(&data.as_bytes())?))?)
 }
 
-pub fn hashes(lua: &Lua, library: &Table) -> Result<()> {
+fn hashes(lua: &Lua, library: &Table) -> Result<()> {
     fn family<D: Digest + FixedOutputReset + Send + Sync + 'static>(
         lua: &Lua,
         library: &Table,
@@ -47,7 +81,7 @@ pub fn hashes(lua: &Lua, library: &Table) -> Result<()> {
     family::<sha2::Sha256>(lua, library, "sha256")
 }
 
-pub fn base64(lua: &Lua, library: &Table) -> Result<()> {
+fn base64(lua: &Lua, library: &Table) -> Result<()> {
     let either = PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent);
     let either = GeneralPurpose::new(&base64::alphabet::STANDARD, either);
     for (name, engine) in [("encode", STANDARD), ("encode_nopad", STANDARD_NO_PAD)] {

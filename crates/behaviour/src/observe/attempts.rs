@@ -1,0 +1,152 @@
+//! Attempts to reach a service, and whether they came to anything.
+
+use std::net::IpAddr;
+
+use flow::{Direction, Flow, FlowState};
+use foldhash::HashMap;
+use wire::tcp_flags::{ACK, RST, SYN};
+use wire::{Address, Packet, Timestamp, Transport, protocol};
+
+use super::counts::Counts;
+use crate::Measure;
+use crate::windows::{GRACE, Item, Key, Service, shed};
+
+/// Of the datagrams that follow a flow's first without an answer, one in this many is counted, for that many.
+const DATAGRAM_STEP: u64 = 8;
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+const ICMP_ECHO: u8 = 8;
+const ICMPV6_ECHO: u8 = 128;
+
+struct Attempt {
+    time: Timestamp,
+    client: Address,
+    server: Address,
+    service: Service,
+    is_syn: bool,
+}
+
+/// The attempts that still wait for an answer, by flow.
+pub struct Attempts {
+    waiting: HashMap<u64, Attempt>,
+    most: usize,
+}
+
+impl Attempts {
+    pub fn new(most: usize) -> Self {
+        Self { waiting: HashMap::default(), most }
+    }
+
+    /// Takes a packet of a flow that was not established before it.
+    pub fn packet(&mut self, counts: &mut Counts, packet: &Packet<'_>, flow: &Flow, direction: Direction) {
+        let (sent, received) = (flow.totals[direction].packets, flow.totals[direction.opposite()].packets);
+        let flags = if let Transport::Tcp(tcp) = packet.transport { tcp.flags() & (SYN | ACK | RST) } else { 0 };
+        // The flags cover a connection that is not followed, as after a bad checksum.
+        let completes = flags == ACK && direction == Direction::ToServer && received > 0;
+        if sent + received == 1 && direction == Direction::ToServer && is_attempt(packet, flags) {
+            let service = Service { protocol: packet.protocol, port: packet.dst_port };
+            let attempt =
+                Attempt { time: packet.time, client: packet.src, server: packet.dst, service, is_syn: flags == SYN };
+            attempt.begin(counts);
+            if self.waiting.len() >= self.most {
+                shed(&mut self.waiting, |attempt| attempt.time.0).iter().for_each(|(_, attempt)| attempt.fail(counts));
+            }
+            self.waiting.insert(flow.id, attempt);
+        } else if completes || matches!(flow.state, FlowState::Established | FlowState::Bypassed) {
+            match self.waiting.remove(&flow.id) {
+                Some(attempt) if attempt.is_overdue(packet.time) => attempt.fail(counts),
+                Some(attempt) => attempt.succeed(counts),
+                None => {}
+            }
+        } else if flags == SYN {
+            let service = Service { protocol: protocol::TCP, port: packet.dst_port };
+            let key = Key { service: Some(service), ..Key::of(packet.dst) };
+            counts.count(Measure::SynFlood, packet.time, key, |tally| tally.add(1, 0).see_peer(packet.src));
+        } else if packet.protocol == protocol::UDP
+            && (sent + flow.id).is_multiple_of(DATAGRAM_STEP)
+            && !is_group(packet.dst)
+        {
+            counts.count(Measure::UdpFlood, packet.time, Key::of(packet.dst), |tally| {
+                tally.add(DATAGRAM_STEP, 0).see_peer(packet.src)
+            });
+        }
+    }
+
+    /// Gives up on the attempts that are overdue at `now`, or with `None` on all.
+    pub fn settle(&mut self, counts: &mut Counts, now: Option<Timestamp>) {
+        let overdue = self.waiting.extract_if(|_, attempt| now.is_none_or(|now| attempt.is_overdue(now)));
+        overdue.for_each(|(_, attempt)| attempt.fail(counts));
+        // A table that a flood has stretched would take long to go through ever after.
+        self.waiting.shrink_to(self.waiting.len().saturating_mul(4).max(64));
+    }
+}
+
+/// Whether the first packet of a flow asks for an answer. Probes without SYN, as in FIN and Xmas scans, do.
+fn is_attempt(packet: &Packet<'_>, flags: u8) -> bool {
+    !is_group(packet.dst)
+        && match packet.transport {
+            Transport::Tcp(_) => flags & (ACK | RST) == 0,
+            // From a server's port to a client's goes an answer whose question was missed.
+            Transport::Udp(_) => {
+                packet.src_port >= FIRST_UNPRIVILEGED_PORT || packet.dst_port < FIRST_UNPRIVILEGED_PORT
+            }
+            Transport::Icmpv4(icmp) => icmp.kind() == ICMP_ECHO,
+            Transport::Icmpv6(icmp) => icmp.kind() == ICMPV6_ECHO,
+            _ => false,
+        }
+}
+
+fn is_group(address: Address) -> bool {
+    match address.to_ip() {
+        IpAddr::V4(address) => address.is_multicast() || address.is_broadcast(),
+        IpAddr::V6(address) => address.is_multicast(),
+    }
+}
+
+impl Attempt {
+    fn is_overdue(&self, now: Timestamp) -> bool {
+        now.seconds().abs_diff(self.time.seconds()) > GRACE
+    }
+
+    fn at_service(&self, host: Address) -> Key {
+        Key { service: Some(self.service), ..Key::of(host) }
+    }
+
+    fn add_to_baseline(&self, counts: &mut Counts, host: Address, peer: Address) {
+        let service = Item::Service(self.service);
+        counts.count(Measure::Baseline, self.time, Key::of(host), |tally| {
+            tally.add(1, 0).see_peer(peer).see_value(service)
+        });
+    }
+
+    fn begin(&self, counts: &mut Counts) {
+        if counts.is_home(self.client) {
+            self.add_to_baseline(counts, self.client, self.server);
+            if !counts.is_home(self.server) {
+                let key = Key { peer: Some(self.server.to_ip()), ..self.at_service(self.client) };
+                counts.count(Measure::Beacon, self.time, key, |tally| tally.add(1, 0).see_moment(self.time));
+            }
+        }
+    }
+
+    fn succeed(&self, counts: &mut Counts) {
+        counts.count(Measure::AddressScan, self.time, self.at_service(self.client), |tally| tally.add(0, 1));
+        if self.is_syn {
+            counts.count(Measure::SynFlood, self.time, self.at_service(self.server), |tally| tally.add(0, 1));
+        }
+        if counts.is_home(self.server) {
+            self.add_to_baseline(counts, self.server, self.client);
+        }
+    }
+
+    fn fail(&self, counts: &mut Counts) {
+        let Self { time, client, server, service, is_syn } = *self;
+        let pair = Key { peer: Some(server.to_ip()), ..Key::of(client) };
+        counts.count(Measure::PortScan, time, pair, |tally| tally.add(1, 0).see_value(Item::Service(service)));
+        counts.count(Measure::AddressScan, time, self.at_service(client), |tally| tally.add(1, 0).see_peer(server));
+        if is_syn {
+            counts.count(Measure::SynFlood, time, self.at_service(server), |tally| tally.add(1, 0).see_peer(client));
+        } else if service.protocol == protocol::UDP {
+            counts.count(Measure::UdpFlood, time, Key::of(server), |tally| tally.add(1, 0).see_peer(client));
+        }
+    }
+}

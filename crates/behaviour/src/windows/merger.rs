@@ -1,0 +1,68 @@
+//! Adds up the workers' windows.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use wire::Timestamp;
+
+use super::Window;
+
+/// The most tallies that wait for a worker that lags. Past it the oldest windows go on without that worker.
+const MOST_WAITING: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Unstarted,
+    At(Timestamp),
+    Finished,
+}
+
+pub struct Merger {
+    workers: Vec<Progress>,
+    /// By end, and then by series.
+    waiting: BTreeMap<(u64, usize), Window>,
+}
+
+impl Merger {
+    pub fn new(workers: usize) -> Self {
+        Self { workers: vec![Progress::Unstarted; workers], waiting: BTreeMap::new() }
+    }
+
+    /// Takes what a worker's collector gave for `now`, where `None` ends that worker's run. Gives the windows that
+    /// are now whole, in the order of their ends.
+    pub fn hand_in(
+        &mut self,
+        worker: usize,
+        now: Option<Timestamp>,
+        windows: Vec<(usize, Window)>,
+    ) -> Vec<(usize, Window)> {
+        for (series, window) in windows {
+            match self.waiting.entry((window.start + window.seconds, series)) {
+                Entry::Vacant(place) => _ = place.insert(window),
+                Entry::Occupied(mut place) => place.get_mut().merge(window),
+            }
+        }
+        if let Some(progress) = self.workers.get_mut(worker) {
+            *progress = now.map_or(Progress::Finished, Progress::At);
+        }
+        let all = |holds: &dyn Fn(Timestamp) -> bool| {
+            self.workers.iter().all(|&progress| match progress {
+                Progress::Unstarted => false,
+                Progress::At(now) => holds(now),
+                Progress::Finished => true,
+            })
+        };
+        let mut keys: usize = self.waiting.values().map(Window::keys).sum();
+        let whole = self.waiting.extract_if(.., |_, window| {
+            let is_whole =
+                keys > MOST_WAITING || all(&|now| window.is_over(now)) || all(&|now| window.is_far_ahead(now));
+            keys -= if is_whole { window.keys() } else { 0 };
+            is_whole
+        });
+        let whole = whole.map(|((_, series), window)| (series, window)).collect();
+        if self.workers.iter().all(|&progress| progress == Progress::Finished) {
+            self.workers.fill(Progress::Unstarted);
+        }
+        whole
+    }
+}

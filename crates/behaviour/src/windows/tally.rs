@@ -1,0 +1,119 @@
+//! What is counted for one host in one window.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use wire::{Address, Timestamp};
+
+use super::sketch::Smallest;
+use super::{Item, Service, Sketch};
+
+/// A host, and what sets one of its tallies apart from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub host: IpAddr,
+    pub peer: Option<IpAddr>,
+    pub service: Option<Service>,
+    pub name: Option<Box<[u8]>>,
+}
+
+impl Key {
+    #[inline]
+    pub fn of(host: Address) -> Self {
+        Self { host: host.to_ip(), peer: None, service: None, name: None }
+    }
+}
+
+/// The most moments that a tally keeps.
+pub const MOMENTS: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Of the events that matter most. A full window forgets the tallies that have the fewest.
+    pub count: u64,
+    /// A second sum, such as of bytes.
+    pub amount: u64,
+    /// In microseconds since 1970.
+    first: u64,
+    last: u64,
+    peers: Option<Box<Sketch>>,
+    values: Option<Box<Sketch>>,
+    moments: Smallest<MOMENTS>,
+}
+
+impl Default for Tally {
+    #[inline]
+    fn default() -> Self {
+        Self { count: 0, amount: 0, first: u64::MAX, last: 0, peers: None, values: None, moments: Smallest::default() }
+    }
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn touch(&mut self, time: Timestamp) -> &mut Self {
+        (self.first, self.last) = (self.first.min(time.0), self.last.max(time.0));
+        self
+    }
+
+    #[inline]
+    pub fn add(&mut self, count: u64, amount: u64) -> &mut Self {
+        (self.count, self.amount) = (self.count.saturating_add(count), self.amount.saturating_add(amount));
+        self
+    }
+
+    #[inline]
+    pub fn see_peer(&mut self, peer: Address) -> &mut Self {
+        self.peers.get_or_insert_default().insert(Item::Host(peer.to_ip()));
+        self
+    }
+
+    #[inline]
+    pub fn see_value(&mut self, value: Item) -> &mut Self {
+        self.values.get_or_insert_default().insert(value);
+        self
+    }
+
+    #[inline]
+    pub fn see_moment(&mut self, time: Timestamp) -> &mut Self {
+        self.moments.insert(u32::try_from(time.seconds()).unwrap_or(u32::MAX));
+        self
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.add(other.count, other.amount);
+        (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
+        for (own, other) in [(&mut self.peers, &other.peers), (&mut self.values, &other.values)] {
+            other.iter().for_each(|other| own.get_or_insert_default().merge(other));
+        }
+        self.moments.merge(&other.moments);
+    }
+
+    pub fn first(&self) -> Timestamp {
+        Timestamp(self.first)
+    }
+
+    pub fn last(&self) -> Timestamp {
+        Timestamp(self.last)
+    }
+
+    pub fn peers(&self) -> u64 {
+        self.peers.as_deref().map_or(0, Sketch::count)
+    }
+
+    pub fn values(&self) -> u64 {
+        self.values.as_deref().map_or(0, Sketch::count)
+    }
+
+    pub fn peer_examples(&self) -> Vec<&Item> {
+        self.peers.as_deref().map_or(Vec::new(), Sketch::examples)
+    }
+
+    pub fn value_examples(&self) -> Vec<&Item> {
+        self.values.as_deref().map_or(Vec::new(), Sketch::examples)
+    }
+
+    /// The earliest seconds in which anything was seen, in order.
+    pub fn moments(&self) -> &[u32] {
+        self.moments.numbers()
+    }
+}

@@ -1,0 +1,89 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use wire::{Address, Timestamp};
+
+use super::*;
+
+const ROOMY: usize = 1 << 16;
+
+fn at(seconds: u64) -> Timestamp {
+    Timestamp::new(seconds, 0)
+}
+
+fn host(number: u32) -> Key {
+    Key::of(Address::ipv4(number))
+}
+
+/// Deals events of a time, a host and a peer out among workers, and gives the whole windows.
+fn add_up(events: &[(u64, u32, u32)], workers: usize) -> Vec<(usize, Window)> {
+    let (mut merger, mut whole) = (Merger::new(workers), Vec::new());
+    for worker in 0..workers {
+        let mut collector = Collector::new([10], ROOMY);
+        for (index, &(time, number, peer)) in events.iter().enumerate() {
+            if index % workers == worker {
+                let tally = collector.tally(0, at(time), host(number)).add(1, peer.into());
+                tally.see_peer(Address::ipv4(peer)).see_moment(at(time));
+            }
+            whole.extend(merger.hand_in(worker, Some(at(time)), collector.take(Some(at(time)))));
+        }
+        whole.extend(merger.hand_in(worker, None, collector.take(None)));
+    }
+    whole
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_sum_is_the_same_for_any_number_of_workers_and_survives_encoding(
+        mut events in prop::collection::vec((0..300_u64, 0..3_u32, 0..2000_u32), 0..1500),
+        squeeze in 1..60_u64,
+        workers in 2..5_usize,
+    ) {
+        events.iter_mut().for_each(|event| event.0 /= squeeze);
+        events.sort_unstable();
+        let alone = add_up(&events, 1);
+        prop_assert_eq!(&add_up(&events, workers), &alone);
+        for (_, window) in alone {
+            prop_assert_eq!(Window::decode(&window.encode().unwrap(), ROOMY).unwrap(), window);
+        }
+    }
+}
+
+#[test]
+fn a_sketch_is_exact_at_first_and_close_after() {
+    for (count, error) in [(255, 0.0), (1000, 0.2), (100_000, 0.2)] {
+        let mut sketch = Sketch::default();
+        (0..2 * count)
+            .for_each(|number| sketch.insert(Item::Text(format!("name{}", number % count).into_bytes().into())));
+        assert!((sketch.count() as f64 / f64::from(count) - 1.0).abs() <= error, "{} for {count}", sketch.count());
+        assert_eq!(sketch.examples().len(), 5);
+    }
+}
+
+#[test]
+fn a_full_window_keeps_its_heaviest_tallies() {
+    let mut window = Window::around(0, 10, 100);
+    window.tally(host(0)).add(5, 0);
+    (1..10_000).for_each(|number| _ = window.tally(host(number)).add(1, 0));
+    assert!(window.keys() <= 100);
+    assert_eq!((window.get(&host(0)).unwrap().count, window.evicted as usize + window.keys()), (5, 10_000));
+}
+
+#[test]
+fn windows_close_after_the_clock_steps_back() {
+    let (mut collector, mut merger) = (Collector::new([10], ROOMY), Merger::new(1));
+    let mut starts = Vec::new();
+    for time in [1000, 4_000_000_000, 1001, 1020] {
+        collector.tally(0, at(time), host(1));
+        let whole = merger.hand_in(0, Some(at(time)), collector.take(Some(at(time))));
+        starts.extend(whole.iter().map(|(_, window)| window.start));
+    }
+    assert_eq!(starts, [1000, 4_000_000_000, 1000]);
+}
+
+#[test]
+fn another_version_is_refused() {
+    let error = Window::decode(br#"{"version":2,"start":0,"seconds":1,"tallies":[]}"#, ROOMY).unwrap_err();
+    assert!(error.to_string().contains("version 2"));
+}

@@ -1,0 +1,92 @@
+//! One span of time, with a bounded number of tallies.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use wire::Timestamp;
+
+use super::{Key, Tally, shed};
+
+/// For how many seconds after its end a window still takes counts.
+pub const GRACE: u64 = 3;
+/// A window that starts this many seconds after the present was made by a wrong clock, or before the clock stepped back.
+const FAR_AHEAD: u64 = 60;
+/// Of [`Window::encode`].
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// In seconds since 1970.
+    pub start: u64,
+    pub seconds: u64,
+    /// How many tallies it has forgotten to make room.
+    pub evicted: u64,
+    most_keys: usize,
+    tallies: HashMap<Key, Tally>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<Tallies> {
+    version: u32,
+    start: u64,
+    seconds: u64,
+    tallies: Tallies,
+}
+
+impl Window {
+    /// The window of that length which holds the second `time`.
+    pub fn around(time: u64, seconds: u64, most_keys: usize) -> Self {
+        Self { start: time - time % seconds.max(1), seconds, evicted: 0, most_keys, tallies: HashMap::default() }
+    }
+
+    #[inline]
+    pub fn tally(&mut self, key: Key) -> &mut Tally {
+        if self.tallies.len() >= self.most_keys && !self.tallies.contains_key(&key) {
+            self.evicted += shed(&mut self.tallies, |tally| tally.count).len() as u64;
+        }
+        self.tallies.entry(key).or_default()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Tally> {
+        self.tallies.get(key)
+    }
+
+    pub fn keys(&self) -> usize {
+        self.tallies.len()
+    }
+
+    pub fn into_tallies(self) -> impl Iterator<Item = (Key, Tally)> {
+        self.tallies.into_iter()
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        if other.tallies.len() > self.tallies.len() {
+            std::mem::swap(&mut self.tallies, &mut other.tallies);
+        }
+        self.evicted += other.evicted;
+        other.into_tallies().for_each(|(key, tally)| self.tally(key).merge(&tally));
+    }
+
+    pub(super) fn is_over(&self, now: Timestamp) -> bool {
+        now.seconds() >= self.start.saturating_add(self.seconds).saturating_add(GRACE)
+    }
+
+    pub(super) fn is_far_ahead(&self, now: Timestamp) -> bool {
+        self.start > now.seconds() + FAR_AHEAD
+    }
+
+    /// The window as JSON, for another machine to merge.
+    pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
+        let tallies: Vec<_> = self.tallies.iter().collect();
+        serde_json::to_vec(&Stored { version: VERSION, start: self.start, seconds: self.seconds, tallies })
+    }
+
+    pub fn decode(bytes: &[u8], most_keys: usize) -> serde_json::Result<Self> {
+        let Stored::<Vec<(Key, Tally)>> { version, start, seconds, tallies } = serde_json::from_slice(bytes)?;
+        if version != VERSION {
+            return Err(serde::de::Error::custom(format!("a window of version {version}, not {VERSION}")));
+        }
+        let mut window = Self::around(start, seconds, most_keys);
+        tallies.into_iter().for_each(|(key, tally)| window.tally(key).merge(&tally));
+        Ok(window)
+    }
+}
