@@ -160,6 +160,7 @@ fn open_outputs(
         live: request.live,
         version: SURICATA_VERSION.to_owned(),
         warn: Arc::new(|message| log::warn!("{message}")),
+        home_net: stages::home_net(settings.options(), &stages::variables(settings.options()))?,
         compile_filter,
     };
     Ok(Outputs::open(settings.options(), &environment)?)

@@ -95,6 +95,9 @@ pub struct Args {
     /// The folder for logs, made if it is missing
     #[arg(short = 'l', value_name = "FOLDER", help_heading = "Settings")]
     log_dir: Option<String>,
+    /// Write Zeek's logs too; FORMAT is tsv or json
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, help_heading = "Settings")]
+    zeek_logs: Option<Option<String>>,
     /// single, or autofp or workers to use every core
     #[arg(long, value_name = "MODE", help_heading = "Settings")]
     runmode: Option<String>,
@@ -200,6 +203,8 @@ impl Args {
             ("default-log-dir", self.log_dir.as_deref()),
             ("default-data-dir", self.data_dir.as_deref()),
             ("behaviour.enabled", self.behaviour.then_some("yes")),
+            ("zeek-logs.enabled", self.zeek_logs.as_ref().map(|_| "yes")),
+            ("zeek-logs.format", self.zeek_logs.as_ref().and_then(Option::as_deref)),
             ("runmode", self.runmode.as_deref()),
             ("threading.workers", self.threads.as_deref()),
             ("stream.checksum-validation", checksums),

@@ -24,8 +24,9 @@ mod zeek;
 
 pub use fast::write_time as write_legacy_time;
 pub use logger::Logger;
-pub use outputs::{Environment, FrameFilter, Needs, OutputError, Outputs, Warn};
+pub use outputs::{Environment, FrameFilter, HomeNet, Needs, OutputError, Outputs, Warn};
+pub use protocols::zeek::Connection;
 pub use stats::{Counter, RuleCounts, Stats};
 pub use tuple::protocol_name;
 pub use view::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};
-pub use zeek::{ColumnType, Connection, CustomLog, Notice, Value};
+pub use zeek::{ColumnType, ConnSlot, CustomLog, Notice, TrafficLogs, Value};

@@ -6,7 +6,7 @@ use protocols::{AnyParser, AnyTx, File, FileState, Frames};
 use wire::{Network, Packet, Timestamp};
 
 use crate::writer::Writer;
-use crate::zeek::PolicyLogs;
+use crate::zeek::{PolicyLogs, TrafficLogs};
 use crate::{CustomLog, FlowEnd, FlowView, Inspected, Needs, Notice, PacketView, Source, Value};
 
 /// For each packet a worker calls [`Self::packet`], [`Self::frames`] and [`Self::transactions`], in
@@ -15,11 +15,23 @@ pub struct Logger {
     writers: Vec<Box<dyn Writer>>,
     needs: Needs,
     policy: PolicyLogs,
+    traffic: Option<Box<TrafficLogs>>,
 }
 
 impl Logger {
-    pub(crate) fn new(writers: Vec<Box<dyn Writer>>, needs: Needs, policy: PolicyLogs) -> Self {
-        Self { writers, needs, policy }
+    pub(crate) fn new(
+        writers: Vec<Box<dyn Writer>>,
+        needs: Needs,
+        policy: PolicyLogs,
+        traffic: Option<Box<TrafficLogs>>,
+    ) -> Self {
+        Self { writers, needs, policy, traffic }
+    }
+
+    /// Zeek's logs of traffic, if they are on. They keep state for each flow, so a worker drives them itself.
+    #[inline]
+    pub fn traffic(&mut self) -> Option<&mut TrafficLogs> {
+        self.traffic.as_deref_mut()
     }
 
     #[inline]
@@ -53,6 +65,7 @@ impl Logger {
     /// Logs a packet's alerts, events and fate.
     pub fn packet(&mut self, packet: &PacketView<'_>, inspected: &Inspected<'_>) {
         self.each(|writer| writer.packet(packet, inspected));
+        self.traffic.iter_mut().for_each(|traffic| traffic.events(packet, inspected));
     }
 
     /// Logs new events, finished files and ready transactions, and marks them as logged. With
@@ -171,5 +184,6 @@ impl Logger {
     pub fn flush(&mut self) {
         self.each(|writer| writer.flush());
         self.policy.flush();
+        self.traffic.iter_mut().for_each(|traffic| traffic.flush());
     }
 }

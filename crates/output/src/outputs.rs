@@ -10,7 +10,7 @@ use protocols::{BadOption, FileSettings, Options};
 use crate::setup::{Entry, Setup};
 use crate::sink::{Health, Sink};
 use crate::writer::{MakeWriter, Writer};
-use crate::zeek::{PolicyLogs, Shelf};
+use crate::zeek::{PolicyLogs, Shelf, TrafficPlan};
 use crate::{Counter, Logger, Stats, certificates, eve, fast, pcap, stats, store, tcp_data, unified2};
 
 type Open = fn(&dyn Options, &mut Setup<'_>) -> Result<MakeWriter, OutputError>;
@@ -31,6 +31,9 @@ const KINDS: &[(&str, Open)] = &[
 /// Tells the user of a problem that does not stop the run.
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Whether an address is inside `HOME_NET`.
+pub type HomeNet = Arc<dyn Fn(wire::Address) -> bool + Send + Sync>;
+
 /// Whether a frame passes a filter, or why the filter cannot be applied to it.
 pub type FrameFilter = Box<dyn FnMut(&wire::Frame<'_>) -> Result<bool, String> + Send>;
 
@@ -50,6 +53,7 @@ pub struct Environment {
     /// Whether settings are only being checked, so that no log may be opened, let alone emptied.
     pub check_only: bool,
     pub warn: Warn,
+    pub home_net: Option<HomeNet>,
     /// Compiles an expression in tcpdump's language.
     pub compile_filter: fn(&str) -> Result<FrameFilter, String>,
 }
@@ -69,6 +73,8 @@ pub struct Needs {
     pub stream_data: bool,
     /// Calls of [`Outputs::stats`].
     pub stats: bool,
+    /// Calls of [`Logger::traffic`], and what parsers keep for it.
+    pub zeek: bool,
     pub(crate) file_records: bool,
     pub(crate) every_packet: bool,
     pub(crate) packet_events: bool,
@@ -87,6 +93,7 @@ pub struct Outputs {
     needs: Needs,
     sinks: Vec<Arc<Sink>>,
     shelf: Arc<Shelf>,
+    traffic: Option<TrafficPlan>,
     healths: Vec<Arc<Health>>,
     counters: Vec<(&'static str, Arc<AtomicU64>)>,
     warn: Warn,
@@ -107,9 +114,20 @@ impl Outputs {
             }
         }
         let shelf = Shelf::open(&mut setup)?;
+        let traffic = TrafficPlan::read(&mut setup, &shelf)?;
         let Setup { needs, sinks, healths, counters, .. } = setup;
         let stats_writers = Mutex::new(makers.iter().map(|make| make(0)).collect());
-        Ok(Self { makers, needs, sinks, shelf, healths, counters, warn: environment.warn.clone(), stats_writers })
+        Ok(Self {
+            makers,
+            needs,
+            sinks,
+            shelf,
+            traffic,
+            healths,
+            counters,
+            warn: environment.warn.clone(),
+            stats_writers,
+        })
     }
 
     pub fn needs(&self) -> &Needs {
@@ -119,7 +137,8 @@ impl Outputs {
     /// The logger of the worker with that index, from 0.
     pub fn logger(&self, worker: usize) -> Logger {
         let writers = self.makers.iter().map(|make| make(worker)).collect();
-        Logger::new(writers, self.needs.clone(), PolicyLogs::new(self.shelf.clone()))
+        let traffic = self.traffic.as_ref().map(|plan| Box::new(plan.writer()));
+        Logger::new(writers, self.needs.clone(), PolicyLogs::new(self.shelf.clone()), traffic)
     }
 
     /// Writes a stats record at once.
@@ -145,6 +164,7 @@ impl Outputs {
     /// Finishes delivery and reports what was lost. Drop or flush the loggers first.
     pub fn close(&self) {
         self.sinks.iter().for_each(|sink| sink.close());
+        self.traffic.iter().for_each(TrafficPlan::finish);
         self.shelf.close();
         for health in self.healths.iter().filter(|health| health.lost() > 0) {
             (self.warn)(&format!("records lost on the way to {}: {}", health.name(), health.lost()));

@@ -5,6 +5,7 @@ use std::any::Any;
 use flow::{Direction, PerDirection};
 
 use crate::field::Read;
+use crate::zeek::{Notes, Scribe};
 use crate::{
     BadOption, Body, Configure, Context, Field, Link, Malformed, Options, Parsed, Parser, Probe, Recognition, Record,
     RecordDirection, Signature, Start, Test, Transaction, Transactions, Transport, Tx, TxMeta, Values,
@@ -219,6 +220,8 @@ pub trait AnyTx: Any {
     fn record_direction(&self, style: &LogStyle, record: usize) -> RecordDirection;
     fn log(&self, style: &LogStyle, record: usize, out: &mut Record<'_>);
     fn describe(&self, out: &mut Record<'_>);
+    fn ready_to_tabulate(&self) -> bool;
+    fn tabulate(&self, notes: &mut Notes, scribe: &mut Scribe<'_>);
     fn is_big_endian(&self, direction: Direction) -> bool;
     fn pairing(&self) -> Option<u64>;
     fn request_header(&self, name: &[u8]) -> Option<&[u8]>;
@@ -292,6 +295,14 @@ impl<T: Transaction> AnyTx for Tx<T> {
 
     fn describe(&self, out: &mut Record<'_>) {
         T::describe(self, out);
+    }
+
+    fn ready_to_tabulate(&self) -> bool {
+        self.data.ready_to_tabulate() || Direction::BOTH.iter().all(|&direction| self.is_complete(direction))
+    }
+
+    fn tabulate(&self, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        T::tabulate(self, notes, scribe);
     }
 
     fn is_big_endian(&self, direction: Direction) -> bool {

@@ -145,6 +145,8 @@ pub struct Link<'a> {
     pub inline: bool,
     /// Whether this direction has reached the reassembly depth, so that its end is not the real one.
     pub at_depth: bool,
+    /// Whether Zeek's logs are on, which need more of some protocols than rules and EVE do.
+    pub zeek: bool,
     pub files: &'a FileSettings,
     pub ranges: &'a Ranges,
     /// `None` where no rule or log wants this protocol's frames.

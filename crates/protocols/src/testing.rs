@@ -124,6 +124,7 @@ impl Script {
             offset: self.offset[direction],
             inline: false,
             at_depth: false,
+            zeek: false,
             files: &self.files,
             ranges: &self.ranges,
             frames: Some(&mut self.frames),

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
 use flow::{Direction, PerDirection};
+use wire::Timestamp;
 
+use crate::zeek::{Notes, Scribe};
 use crate::{Configure, Field, File, Record};
 
 /// One exchange or message of a protocol.
@@ -62,6 +64,16 @@ pub trait Transaction: Sized + Send + 'static {
 
     /// Writes the protocol's top-level members of an alert or a fileinfo record.
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>);
+
+    /// Whether [`Self::tabulate`] has all that it needs before both directions are complete.
+    fn ready_to_tabulate(&self) -> bool {
+        false
+    }
+
+    /// Writes its rows in Zeek's logs. Most protocols have none but those of their files.
+    fn tabulate(tx: &Tx<Self>, _notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        scribe.files(&tx.meta.files);
+    }
 
     /// Whether the sender chose big-endian numbers, for the `dce` modifier of `byte_test` and its kin.
     fn is_big_endian(&self, _direction: Direction) -> bool {
@@ -121,6 +133,9 @@ pub struct TxMeta {
     /// Whether the parser has touched it since each direction was last inspected.
     pub updated: PerDirection<bool>,
     pub logged: bool,
+    /// Whether Zeek's logs have had it. Only they set this, and the time of its first data.
+    pub tabulated: bool,
+    pub started: Timestamp,
     pub events_logged: u8,
     pub events: Vec<&'static str>,
     pub files: Vec<File>,

@@ -144,6 +144,8 @@ pub enum Origin {
     Teredo,
     Vxlan,
     Geneve,
+    Gtp,
+    Ayiya,
     Defrag,
 }
 
@@ -158,6 +160,8 @@ impl Origin {
             Self::Teredo => "teredo tunnel",
             Self::Vxlan => "vxlan encapsulation",
             Self::Geneve => "geneve encapsulation",
+            Self::Gtp => "gtp tunnel",
+            Self::Ayiya => "ayiya tunnel",
             Self::Defrag => "defrag",
         }
     }

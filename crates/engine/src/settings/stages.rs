@@ -56,7 +56,7 @@ pub(crate) fn variables(options: &dyn Options) -> Variables {
     Variables { addresses: group("vars.address-groups"), ports: group("vars.port-groups") }
 }
 
-fn home_net(options: &dyn Options, variables: &Variables) -> Result<Option<HomeNet>, BadOption> {
+pub(crate) fn home_net(options: &dyn Options, variables: &Variables) -> Result<Option<HomeNet>, BadOption> {
     let Some(list) = variables.addresses.get("HOME_NET") else { return Ok(None) };
     let bad = |fault| options.bad("vars.address-groups.HOME_NET", &format!("a list of networks ({fault})"));
     let set = variables.address_set(list).map_err(|fault| BadOption { found: list.clone(), ..bad(fault) })?;
@@ -79,6 +79,7 @@ fn decode(options: &dyn Options, variables: &Variables) -> Result<DecodeSettings
         teredo_ports: ports("teredo")?,
         vxlan_ports: ports("vxlan")?.unwrap_or(stock.vxlan_ports),
         geneve_ports: ports("geneve")?.unwrap_or(stock.geneve_ports),
+        more_tunnels: options.flag("decoder.more-tunnels", options.flag("zeek-logs.enabled", false)?)?,
         max_layers: options.size("decoder.max-layers", stock.max_layers)?,
     })
 }

@@ -32,7 +32,7 @@ use capture::Verdict;
 use detect::{Detector, Profile, Stage};
 use flow::defrag::Defragmenter;
 use flow::{EndReason, FlowTable, Handle, Lookup};
-use output::{Counter, Logger, Source};
+use output::{Counter, Logger, Source, TrafficLogs};
 use search::prefetch;
 use wire::{Frame, LinkType, Packet, Timestamp};
 
@@ -132,6 +132,7 @@ impl Worker {
     pub fn tick(&mut self, now: Timestamp) {
         self.set_time(now);
         self.defragmenter.expire(now);
+        self.stages.logger.traffic().into_iter().for_each(|traffic| traffic.tick(now));
         self.despite_panics(|worker| {
             while let Some((handle, id)) = worker.closed.pop() {
                 if let Some(entry) = worker.flows.get_mut(handle).filter(|entry| entry.flow.id == id) {
@@ -156,6 +157,7 @@ impl Worker {
         let mut handles = self.flows.handles();
         self.despite_panics(|worker| handles.by_ref().for_each(|handle| worker.end_flow(handle, EndReason::Shutdown)));
         self.stages.watch.advance(&mut self.stages.logger, None);
+        self.stages.logger.traffic().into_iter().for_each(TrafficLogs::finish);
         self.flush();
     }
 

@@ -47,10 +47,21 @@ impl Stages {
         self.watch.alerts(&mut self.logger, &packet_view(visit, Some(&view)), &inspected);
     }
 
+    /// Shows a packet to Zeek's logs, before it is parsed. They take nothing out of a tunnel with a wrong checksum.
+    #[inline(never)]
+    pub fn report_connection(&mut self, visit: &mut Visit<'_>, flow: Option<(&Flow, &mut Upper)>) {
+        let checks = self.settings.checksums;
+        let is_sound = visit.outer.is_none_or(|outer| outer.tunnel.is_none() || checks.accepts(outer));
+        let Some(traffic) = self.logger.traffic().filter(|_| is_sound) else { return };
+        let Some((flow, upper)) = flow else { return traffic.stray_packet(visit.packet) };
+        visit.verified = !flow.has_ports() || checks.accepts(visit.packet);
+        traffic.packet(&mut upper.conn, flow, visit.packet, visit.direction, visit.verified);
+    }
+
     /// Logs the frames and transactions that are due.
     #[inline]
     pub fn report_session(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &mut Upper) {
-        let Upper { session, rules, .. } = upper;
+        let Upper { session, rules, conn, .. } = upper;
         if !self.needs.frames && session.parser().is_none_or(|parser| parser.tx(0).is_none()) {
             return;
         }
@@ -65,6 +76,7 @@ impl Stages {
             self.logger.transactions(&packet, parser, ending, |logger, tx, file| {
                 self.watch.transaction(logger, &packet, tx, file)
             });
+            self.logger.traffic().into_iter().for_each(|traffic| traffic.transactions(*conn, &packet, parser, ending));
         }
     }
 
@@ -91,6 +103,7 @@ impl Stages {
         let view = flow_view(flow, &upper.session, &upper.rules);
         self.logger.flow(&view, &end);
         self.watch.flow_end(&mut self.logger, self.now, &view, reason);
+        self.logger.traffic().into_iter().for_each(|traffic| traffic.end(upper.conn, flow, &view.app));
     }
 }
 

@@ -6,6 +6,7 @@ use behaviour::HomeNet;
 use flow::defrag::DefragSettings;
 use flow::tcp::TcpSettings;
 use flow::{ExceptionPolicies, FlowSettings};
+pub use output::HomeNet;
 use output::Needs;
 use protocols::session::SessionSetup;
 use wire::DecodeSettings;
@@ -59,6 +60,7 @@ impl WorkerSetup {
     pub fn new(settings: WorkerSettings, mut sessions: SessionSetup, needs: &Needs, workers: usize) -> Self {
         sessions.midstream = settings.tcp.midstream;
         sessions.files = needs.files.clone();
+        sessions.zeek = needs.zeek;
         if needs.frames {
             protocols::all().for_each(|(id, _)| sessions.want_frames(id));
         }

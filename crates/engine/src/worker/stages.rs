@@ -27,6 +27,7 @@ pub(super) struct Upper {
     flushed: bool,
     /// Whether it was bypassed to relieve an overload.
     pub is_shed: bool,
+    pub conn: output::ConnSlot,
 }
 
 /// One packet, real or pseudo, and what has been made of it so far.
@@ -43,6 +44,8 @@ pub(super) struct Visit<'a> {
     pub fed: Fed,
     /// Whether the flow's transactions need a look.
     pub changed: bool,
+    /// Whether its checksum is already known to be acceptable.
+    pub verified: bool,
     pub fate: Fate,
 }
 
@@ -56,6 +59,7 @@ impl<'a> Visit<'a> {
             pseudo: None,
             is_last: false,
             changed: false,
+            verified: false,
             direction,
             established: false,
             tracked,
@@ -113,6 +117,9 @@ impl Stages {
     }
 
     pub fn without_flow(&mut self, visit: &mut Visit<'_>) {
+        if self.needs.zeek {
+            self.report_connection(visit, None);
+        }
         self.inspect(visit, None);
         self.report_packet(visit, None);
     }
@@ -124,6 +131,9 @@ impl Stages {
         flow.count(packet, visit.direction);
         if self.needs.macs {
             flow.record_macs(packet, visit.direction);
+        }
+        if self.needs.zeek {
+            self.report_connection(visit, Some((flow, upper)));
         }
         if flow.state == FlowState::Bypassed {
             return self.pass_by(visit, flow, upper);
@@ -173,7 +183,7 @@ impl Stages {
 
     #[inline]
     fn segment(&mut self, visit: &mut Visit<'_>, tcp: &Tcp<'_>, flow: &mut Flow, upper: &mut Upper) {
-        if !self.settings.checksums.accepts(visit.packet) {
+        if !visit.verified && !self.settings.checksums.accepts(visit.packet) {
             self.tracker.counters.invalid_checksum += 1;
             self.settings.checksums.note_failure(&self.settings.checksum_sample);
             visit.tracked.refusal = Some(Refusal::BadChecksum);

@@ -20,3 +20,4 @@ mod socket;
 mod state;
 #[cfg(target_os = "linux")]
 mod tune;
+mod zeek;

@@ -1,6 +1,6 @@
 //! `fileinfo` records, and the files of an alert.
 
-use protocols::{AnyTx, BadOption, File, FileState, Options, Record, StoreDecision};
+use protocols::{AnyTx, BadOption, File, FileSettings, FileState, Options, Record, StoreDecision};
 
 use super::envelope::{Envelope, Heading};
 use super::xff::{self, Xff};
@@ -9,8 +9,11 @@ use crate::{Needs, PacketView};
 /// Reads `force-magic` and `force-hash`, for an output that records files.
 pub fn read_wanted_facts(options: &dyn Options, needs: &mut Needs) -> Result<(), BadOption> {
     needs.file_records = true;
-    let files = &mut needs.files;
-    files.magic |= options.flag("force-magic", false)?;
+    needs.files.magic |= options.flag("force-magic", false)?;
+    read_wanted_hashes(options, &mut needs.files)
+}
+
+pub fn read_wanted_hashes(options: &dyn Options, files: &mut FileSettings) -> Result<(), BadOption> {
     files.md5 |= options.flag("force-md5", false)?;
     for hash in options.list("force-hash") {
         *match hash.to_ascii_lowercase().as_str() {

@@ -25,7 +25,7 @@ use protocols::{AnyTx, File, Frame, Options, RecordDirection};
 pub use self::alert::blocks;
 pub use self::envelope::Envelope;
 use self::envelope::Heading;
-pub use self::file::{read_wanted_facts, write_fileinfo};
+pub use self::file::{read_wanted_facts, read_wanted_hashes, write_fileinfo};
 pub use self::style::Common;
 use self::style::Style;
 pub use self::xff::Xff;

@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use protocols::Record;
-use protocols::zeek::{Cell, List, Row};
+use protocols::zeek::{Cell, List, Row, Table};
 use wire::{Address, Timestamp};
 
-/// The logs that lapwing writes itself, whose names a script cannot have.
-const OWN_LOGS: &str = "conn dns http ssl x509 files ssh smtp ftp dhcp quic weird notice \
-                        fast stats profile suricata lapwing tcp-data";
+/// The logs besides Zeek's that lapwing writes itself, whose names a script cannot have.
+const OWN_LOGS: [&str; 6] = ["fast", "stats", "profile", "suricata", "lapwing", "tcp-data"];
 
 /// The longest name of a log or a column.
 const MAX_NAME: usize = 64;
@@ -157,7 +156,7 @@ impl CustomLog {
             }
         };
         check(name, "_-")?;
-        if OWN_LOGS.split_whitespace().any(|own| own.eq_ignore_ascii_case(name)) {
+        if Table::ALL.iter().map(|table| table.name()).chain(OWN_LOGS).any(|own| own.eq_ignore_ascii_case(name)) {
             return Err(format!("lapwing writes {name}.log itself"));
         }
         if columns.len() > MAX_COLUMNS {

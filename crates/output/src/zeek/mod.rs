@@ -1,38 +1,30 @@
 //! Zeek's logs: one file for each kind of record, as tab-separated values or as JSON.
 //!
-//! `shelf.rs` holds the files. Notices and scripts' own logs are written whether or not the others are on.
+//! `shelf.rs` holds the files. `traffic.rs` follows connections for `conn.log`, and has the protocols write their own
+//! rows. Notices and scripts' own logs are written whether or not the logs of traffic are on.
 
+mod conn;
 mod custom;
+mod history;
+mod local;
 mod notice;
 mod shelf;
+mod strays;
+mod tcp;
+mod traffic;
+mod weird;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use protocols::zeek::{Cell, Row};
+use protocols::zeek::Table;
 use wire::Timestamp;
 
 pub use self::custom::{ColumnType, CustomLog, Value};
-pub use self::notice::{Connection, Notice};
+pub use self::notice::Notice;
 use self::shelf::Log;
 pub use self::shelf::Shelf;
-
-/// The columns that say which connection a row is about.
-const ID_COLUMNS: &str = "uid:string id.orig_h:addr id.orig_p:port id.resp_h:addr id.resp_p:port";
-
-/// A connection's `uid`: `C` and its `flow_id`.
-#[derive(Clone, Copy)]
-struct Uid(u64);
-
-impl Cell for Uid {
-    #[inline]
-    fn write(self, row: &mut Row<'_>) {
-        row.plain(|out| {
-            out.push(b'C');
-            out.extend_from_slice(itoa::Buffer::new().format(self.0).as_bytes());
-        });
-    }
-}
+pub use self::traffic::{ConnSlot, TrafficLogs, TrafficPlan};
 
 /// One worker's end of the logs that notices and scripts write.
 pub struct PolicyLogs {
@@ -48,7 +40,7 @@ impl PolicyLogs {
     }
 
     pub fn notice(&mut self, notice: &Notice<'_>) {
-        let log = self.notices.get_or_insert_with(|| self.shelf.log("notice", &notice::columns()));
+        let log = self.notices.get_or_insert_with(|| self.shelf.log(Table::Notice.name(), &Table::Notice.columns()));
         log.row(notice.time, |row| notice.write_row(row));
     }
 

@@ -1,43 +1,9 @@
 //! Notices: what a script or a detector of behaviour found worth a look.
 
-use flow::{Endpoint, Flow};
-use protocols::zeek::{Interval, List, Row};
-use wire::{Address, Timestamp, protocol};
+use protocols::zeek::{Connection, Interval, List, Row};
+use wire::{Address, Timestamp};
 
-use super::{ID_COLUMNS, Uid, Value};
-
-/// The flow that a record is about.
-#[derive(Clone, Copy, Debug)]
-pub struct Connection {
-    pub flow_id: u64,
-    pub client: Endpoint,
-    pub server: Endpoint,
-    /// The IP protocol.
-    pub protocol: u8,
-}
-
-impl Connection {
-    #[inline]
-    pub fn of(flow: &Flow) -> Self {
-        Self { flow_id: flow.id, client: flow.client(), server: flow.server(), protocol: flow.protocol() }
-    }
-
-    /// Writes [`ID_COLUMNS`].
-    #[inline]
-    pub(super) fn write_id(&self, row: &mut Row<'_>) {
-        let Self { flow_id, client, server, .. } = *self;
-        row.put(Uid(flow_id)).put(client.address).put(client.port).put(server.address).put(server.port);
-    }
-
-    pub(super) fn transport(&self) -> &'static str {
-        match self.protocol {
-            protocol::TCP => "tcp",
-            protocol::UDP => "udp",
-            protocol::ICMP | protocol::ICMPV6 => "icmp",
-            _ => "unknown_transport",
-        }
-    }
-}
+use super::Value;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notice<'a> {
@@ -55,15 +21,6 @@ pub struct Notice<'a> {
     pub evidence: &'a [(&'a str, Value<'a>)],
     /// For how many seconds the same notice is held back.
     pub suppress_for: u32,
-}
-
-pub(super) fn columns() -> String {
-    format!(
-        "ts:time {ID_COLUMNS} fuid:string file_mime_type:string file_desc:string proto:enum note:enum msg:string \
-         sub:string src:addr dst:addr p:port n:count peer_descr:string actions:set[enum] email_dest:set[string] \
-         suppress_for:interval remote_location.country_code:string remote_location.region:string \
-         remote_location.city:string remote_location.latitude:double remote_location.longitude:double"
-    )
 }
 
 impl Notice<'_> {
@@ -94,6 +51,6 @@ impl Notice<'_> {
             .put(port)
             .put(self.count)
             .skip(1);
-        row.put(List(["Notice::ACTION_LOG"])).put(List([""; 0])).put(Interval::seconds(self.suppress_for)).skip(5);
+        row.put(List(["Notice::ACTION_LOG"])).put(List([""; 0])).put(Interval::seconds(self.suppress_for));
     }
 }

@@ -11,9 +11,20 @@ pub mod rrtype {
     pub const MX: u16 = 15;
     pub const TXT: u16 = 16;
     pub const AAAA: u16 = 28;
+    pub const LOC: u16 = 29;
     pub const SRV: u16 = 33;
+    pub const NAPTR: u16 = 35;
     pub const OPT: u16 = 41;
+    pub const DS: u16 = 43;
     pub const SSHFP: u16 = 44;
+    pub const RRSIG: u16 = 46;
+    pub const NSEC: u16 = 47;
+    pub const DNSKEY: u16 = 48;
+    pub const NSEC3: u16 = 50;
+    pub const NSEC3PARAM: u16 = 51;
+    pub const SPF: u16 = 99;
+    /// BIND's private record of how far signing has come.
+    pub const BIND_SIGNAL: u16 = 65534;
 }
 
 #[rustfmt::skip]

@@ -85,6 +85,7 @@ impl Header {
 pub(super) struct Entry<'a> {
     pub name: Name<'a>,
     pub rrtype: u16,
+    pub class: u16,
     pub ttl: u32,
     pub raw: &'a [u8],
 }
@@ -120,9 +121,9 @@ impl<'a> Entry<'a> {
     fn split(message: &'a [u8], data: &'a [u8], section: Section) -> Option<(Self, &'a [u8])> {
         let (name, rest) = Name::split(message, data)?;
         let mut reader = Reader::new(rest);
-        let [high, low, _, _] = reader.array()?;
+        let (rrtype, class) = (reader.u16()?, reader.u16()?);
         let (ttl, raw) = if section == Section::Queries { (0, &[][..]) } else { (reader.u32()?, reader.sized(2)?) };
-        Some((Self { name, rrtype: u16::from_be_bytes([high, low]), ttl, raw }, reader.rest()))
+        Some((Self { name, rrtype, class, ttl, raw }, reader.rest()))
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod multicast;
 mod name;
 #[cfg(test)]
 mod tests;
+mod zeek;
 
 use flow::{Direction, PerDirection};
 
@@ -19,6 +20,7 @@ pub use self::message::{EVENTS, Message};
 use self::message::{HEADER, Header, Layout};
 pub use self::multicast::Mdns;
 use crate::framing::{self, Reader};
+use crate::zeek::{Notes, Scribe};
 use crate::{
     Consumed, Context, Field, Malformed, Parsed, Parser, Probe, Recognition, Record, RecordDirection, Start,
     Transaction, Transport, Tx,
@@ -155,6 +157,10 @@ impl Transaction for Message {
 
     fn log(tx: &Tx<Self>, style: &LogStyle, record: usize, out: &mut Record<'_>) {
         tx.data.log(tx.meta.id, style, record, out);
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        tx.data.tabulate(tx.meta.started, notes, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

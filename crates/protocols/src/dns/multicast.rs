@@ -7,6 +7,7 @@ use super::fields::{ADDITIONALS, ANSWERS, AUTHORITIES, CarriesDns, QUERIES, ever
 use super::log::{FLAGS, Writer};
 use super::message::{EVENTS, Header, Message, Section};
 use crate::field::name_of;
+use crate::zeek::{Notes, Scribe};
 use crate::{
     Consumed, Context, Field, Parsed, Parser, Probe, Recognition, Record, RecordDirection, Start, Transaction,
     Transport, Tx, Values,
@@ -85,6 +86,10 @@ impl Transaction for Announcement {
 
     fn record_direction(&self, _: usize) -> RecordDirection {
         RecordDirection::OfPacket
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        tx.data.0.tabulate(tx.meta.started, notes, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

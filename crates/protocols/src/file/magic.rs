@@ -38,7 +38,7 @@ impl Magic {
 type Detail = fn(&[u8]) -> Option<String>;
 
 /// Bytes at an offset, the plain name of the type, and what can say more. The first match wins.
-const TYPES: &[(usize, &[u8], &str, Option<Detail>)] = &[
+pub(super) const TYPES: &[(usize, &[u8], &str, Option<Detail>)] = &[
     (0, b"%PDF-", "PDF document", Some(pdf)),
     (0, b"MZ", "MS-DOS executable", Some(portable_executable)),
     (0, b"\x7fELF", "ELF", Some(elf)),

@@ -6,12 +6,14 @@
 mod chunks;
 mod hashes;
 mod magic;
+mod mime;
 mod ranges;
 mod store;
 #[cfg(test)]
 mod tests;
 
 use flow::Direction;
+use wire::Timestamp;
 
 pub(crate) use self::chunks::{Arriving, Chunks};
 use self::hashes::Hashes;
@@ -30,6 +32,8 @@ pub struct FileSettings {
     pub sha256: bool,
     /// Whether to work out each file's type.
     pub magic: bool,
+    /// Whether to work out its media type, which takes far less.
+    pub mime: bool,
     /// How each file starts out: `Store` to keep them all, `Undecided` where rules choose.
     pub store: StoreDecision,
     /// The reassembly depth for flows that carry a file to be stored, where 0 is no limit.
@@ -55,6 +59,15 @@ pub enum FileState {
     Truncated,
 }
 
+/// What only `files.log` tells.
+#[derive(Debug, Default)]
+struct Description {
+    mime_type: Option<&'static str>,
+    /// Those of its first and its latest bytes, and its size by then.
+    times: Option<(Timestamp, Timestamp)>,
+    timed_size: u64,
+}
+
 /// A file in transit. A parser pushes it on its transaction's `meta.files`.
 #[derive(Debug)]
 pub struct File {
@@ -68,7 +81,9 @@ pub struct File {
     pub logged: bool,
     state: FileState,
     size: u64,
+    missing: u64,
     has_gaps: bool,
+    description: Option<Box<Description>>,
     content: Option<Body>,
     hashes: Option<Box<Hashes>>,
     magic: Option<Box<Magic>>,
@@ -85,7 +100,9 @@ impl File {
             logged: false,
             state: FileState::Open,
             size: 0,
+            missing: 0,
             has_gaps: false,
+            description: settings.mime.then(Box::default),
             content: settings.inspect.then(|| Body::new(limits)),
             hashes: (settings.md5 || settings.sha1 || settings.sha256).then(|| Box::new(Hashes::new(settings))),
             magic: settings.magic.then(Box::default),
@@ -118,6 +135,9 @@ impl File {
         if self.state != FileState::Open {
             return;
         }
+        if let Some(description) = self.description.as_mut().filter(|_| self.size == 0 && !data.is_empty()) {
+            description.mime_type = mime::media_type(data);
+        }
         self.size = self.size.saturating_add(data.len() as u64);
         if let Some(hashes) = &mut self.hashes {
             hashes.update(data);
@@ -134,6 +154,7 @@ impl File {
     pub fn gap(&mut self, length: u64) {
         if self.state == FileState::Open {
             self.size = self.size.saturating_add(length);
+            self.missing = self.missing.saturating_add(length);
             self.has_gaps = true;
         }
     }
@@ -165,6 +186,27 @@ impl File {
 
     pub fn has_gaps(&self) -> bool {
         self.has_gaps
+    }
+
+    /// How many of its bytes were lost.
+    pub fn missing(&self) -> u64 {
+        self.missing
+    }
+
+    pub fn mime_type(&self) -> Option<&'static str> {
+        self.description.as_ref()?.mime_type
+    }
+
+    /// Takes `time` for that of the bytes that have come since the last call.
+    pub fn note_time(&mut self, time: Timestamp) {
+        if let Some(description) = self.description.as_mut().filter(|it| it.timed_size < self.size) {
+            description.times = Some((description.times.map_or(time, |(first, _)| first), time));
+            description.timed_size = self.size;
+        }
+    }
+
+    pub fn times(&self) -> Option<(Timestamp, Timestamp)> {
+        self.description.as_ref()?.times
     }
 
     pub fn content(&self) -> Option<&Body> {

@@ -52,3 +52,14 @@ pub fn greets(probe: &Probe<'_>, name: &[u8]) -> Recognition {
         _ => Recognition::No,
     }
 }
+
+/// Appends `text` with each `%` and two hexadecimal digits as the byte that they spell.
+pub fn percent_decode(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr(b'%', text) {
+        let escaped = text.get(at + 1..at + 3).and_then(|digits| number(digits, 16));
+        out.extend_from_slice(&text[..at]);
+        out.push(escaped.map_or(b'%', |byte| byte as u8));
+        text = &text[at + if escaped.is_some() { 3 } else { 1 }..];
+    }
+    out.extend_from_slice(text);
+}

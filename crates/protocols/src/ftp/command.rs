@@ -66,12 +66,12 @@ impl Command {
     }
 }
 
-fn bracketed(reply: &[u8]) -> Option<&[u8]> {
+pub fn bracketed(reply: &[u8]) -> Option<&[u8]> {
     reply.split(|byte| matches!(byte, b'(' | b')')).nth(1)
 }
 
 /// `h1,h2,h3,h4,p1,p2`
-fn host_and_port(text: &[u8]) -> Option<SocketAddr> {
+pub fn host_and_port(text: &[u8]) -> Option<SocketAddr> {
     let mut numbers = str::from_utf8(text).ok()?.split(',').map(|number| number.trim().parse::<u8>().ok());
     let mut next = || numbers.next().flatten();
     Some(([next()?, next()?, next()?, next()?], u16::from_be_bytes([next()?, next()?])).into())

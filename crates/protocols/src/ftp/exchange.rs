@@ -3,6 +3,7 @@
 use flow::Direction;
 
 use super::command::{Command, Role};
+use crate::zeek::{Notes, Scribe};
 use crate::{Field, Record, Test, Transaction, Tx, parse_flag};
 
 pub mod events {
@@ -36,7 +37,7 @@ impl Reply {
         matches!(*self.0, [b'1', b'0'..=b'9', b'0'..=b'9', ..])
     }
 
-    fn text(&self) -> Option<&[u8]> {
+    pub fn text(&self) -> Option<&[u8]> {
         self.0.get(if self.code().is_some() { 4 } else { 0 }..).filter(|text| !text.is_empty())
     }
 }
@@ -61,7 +62,7 @@ impl Exchange {
         Self { command: Some(command), argument: argument.into(), command_truncated, ..Self::default() }
     }
 
-    fn argument(&self) -> Option<&[u8]> {
+    pub fn argument(&self) -> Option<&[u8]> {
         Some(&*self.argument).filter(|argument| !argument.is_empty())
     }
 
@@ -131,6 +132,10 @@ impl Transaction for Exchange {
 
     fn progress(&self, direction: Direction) -> u8 {
         u8::from(direction == Direction::ToServer || self.answered)
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        super::zeek::tabulate(tx, notes, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

@@ -7,6 +7,7 @@ mod data;
 mod exchange;
 #[cfg(test)]
 mod tests;
+mod zeek;
 
 use std::net::IpAddr;
 
@@ -160,7 +161,10 @@ impl Parser for Ftp {
     const PORTS: &'static [(Transport, u16)] = &[(Transport::Tcp, 21)];
 
     fn probe(probe: &Probe<'_>) -> Recognition {
-        greets(probe, b"ftp")
+        // A session joined late most likely goes on with a transfer.
+        let is_transfer =
+            probe.direction == ToServer && [b"PASV\r\n", b"EPSV\r\n"].iter().any(|it| probe.data.starts_with(*it));
+        if is_transfer && probe.expected { Recognition::Yes } else { greets(probe, b"ftp") }
     }
 
     fn new(_: &Settings, start: Start) -> Self {

@@ -4,6 +4,7 @@ use flow::{Direction, PerDirection};
 
 use super::head::{Head, Span};
 use super::{events, fields, log};
+use crate::zeek::{Notes, Scribe};
 use crate::{Body, Field, Record, Transaction, Tx};
 
 /// The part of a message that is being read.
@@ -61,6 +62,8 @@ pub struct Exchange {
     pub(super) continued: bool,
     /// The response's body as it travelled, with the framing of its chunks.
     pub(super) response_length: u64,
+    /// Each body once decompressed, lost bytes included.
+    pub(super) body_lengths: PerDirection<u64>,
 }
 
 impl Exchange {
@@ -122,6 +125,10 @@ impl Transaction for Exchange {
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {
         out.object("http", |out| log::write(tx, &log::Style::EXTENDED, out));
+    }
+
+    fn tabulate(tx: &Tx<Self>, _: &mut Notes, scribe: &mut Scribe<'_>) {
+        super::zeek::tabulate(tx, scribe);
     }
 
     fn request_header(&self, name: &[u8]) -> Option<&[u8]> {

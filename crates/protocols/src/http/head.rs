@@ -262,7 +262,7 @@ fn mark(name: &[u8]) -> u64 {
     1 << ((name.len() * 7 + usize::from(first & 31) * 3 + usize::from(last & 31)) % 64)
 }
 
-fn is_token(byte: u8) -> bool {
+pub fn is_token(byte: u8) -> bool {
     static TOKEN: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], b'!');
         while byte <= b'~' {

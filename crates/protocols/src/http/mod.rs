@@ -20,6 +20,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod uri;
+mod zeek;
 
 use flow::{Direction, PerDirection};
 

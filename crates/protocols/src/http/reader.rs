@@ -278,6 +278,11 @@ impl Reader<'_, '_> {
         match self.side.state {
             State::Line if !rest.is_empty() => self.last_line(rest),
             State::Ending => drop(self.body(rest)),
+            // The rest of the body is there, but is not followed.
+            State::Sized(left) if self.link.at_depth => {
+                let total = &mut self.tx.body_lengths[self.direction];
+                *total = total.saturating_add(left);
+            }
             _ => {}
         }
         // As in Suricata, a response that ends within its announced data still gives a whole file.

@@ -7,6 +7,7 @@ mod protection;
 mod sighting;
 #[cfg(test)]
 mod tests;
+mod zeek;
 
 use flow::Direction::{self, ToClient, ToServer};
 use flow::PerDirection;

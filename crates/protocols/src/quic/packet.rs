@@ -2,8 +2,8 @@
 
 use crate::framing::Reader;
 
-const LONG_FORM: u8 = 0x80;
-const FIXED_BIT: u8 = 0x40;
+pub const LONG_FORM: u8 = 0x80;
+pub const FIXED_BIT: u8 = 0x40;
 /// The public flags of Google's first header form.
 const HAS_VERSION: u8 = 0x01;
 const HAS_CONNECTION_ID: u8 = 0x08;
@@ -52,6 +52,11 @@ pub fn is_short(first: u8) -> bool {
     first & LONG_FORM == 0 && first & (FIXED_BIT | HAS_VERSION) != HAS_VERSION
 }
 
+/// 0 to 3 for Initial, 0-RTT, Handshake and Retry. Version 2 numbers the same types from 1.
+pub fn long_type(first: u8, version: u32) -> u8 {
+    (first >> 4).wrapping_sub(matches!(version, VERSION_2 | VERSION_2_DRAFT).into()) & 3
+}
+
 impl<'a> Packet<'a> {
     /// Splits off the first packet of a datagram; `None` where it is short or malformed.
     pub fn split(data: &'a [u8]) -> Option<(Self, &'a [u8])> {
@@ -80,8 +85,7 @@ impl<'a> Packet<'a> {
 
     fn read_long_header(&mut self, first: u8, reader: &mut Reader<'a>) -> Option<usize> {
         self.version = reader.u32()?;
-        // Version 2 numbers the same types from 1.
-        let kind = (first >> 4).wrapping_sub(matches!(self.version, VERSION_2 | VERSION_2_DRAFT).into()) & 3;
+        let kind = long_type(first, self.version);
         if LONG_GOOGLE_VERSIONS.contains(&self.version) {
             let lengths = reader.u8()?;
             let [destination, source] =

@@ -6,6 +6,7 @@ use super::google::GoogleHello;
 use super::packet::VERSION_2;
 use crate::field::name_of;
 use crate::tls::{Hello, extension, md5_hex};
+use crate::zeek::{Notes, Scribe};
 use crate::{Field, Record, RecordDirection, Transaction, Tx, Values};
 
 #[rustfmt::skip]
@@ -121,6 +122,10 @@ impl Transaction for Sighting {
 
     fn record_direction(&self, _: usize) -> RecordDirection {
         RecordDirection::Travelling(self.direction)
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        super::zeek::tabulate(tx.hello(), tx.direction, notes, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

@@ -190,6 +190,7 @@ impl Feed<'_> {
             offset,
             inline: tcp.is_some_and(TcpSession::is_inline),
             at_depth: tcp.is_some_and(|tcp| tcp.stream(direction).depth_reached()),
+            zeek: setup.zeek,
             files: &setup.files,
             ranges: &setup.ranges,
             frames: frames.map(|extras| &mut extras.frames),

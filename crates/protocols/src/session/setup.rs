@@ -19,6 +19,8 @@ pub struct SessionSetup {
     /// `stream.midstream`: whether a flow's first packet may well be the server's.
     pub midstream: bool,
     pub files: FileSettings,
+    /// See [`crate::Link::zeek`].
+    pub zeek: bool,
     /// Whether to keep a message's raw bytes for as long as its parser asks.
     pub lookback: PerDirection<bool>,
     pub(super) ranges: Arc<Ranges>,
@@ -81,6 +83,7 @@ impl SessionSetup {
             tcp: Arc::new(tcp),
             udp: Arc::new(udp),
             midstream: false,
+            zeek: false,
             files: FileSettings::default(),
             lookback: PerDirection::default(),
             ranges: Arc::new(ranges),

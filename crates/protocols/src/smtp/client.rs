@@ -104,10 +104,14 @@ impl Smtp {
                 self.helo = Some(argument(&text[4..]).into());
                 tx.helo.clone_from(&self.helo);
             }
-            b"MAIL" if starts_with_nocase(text, b"MAIL FROM") => match tx.sender {
-                Some(_) => tx.meta.raise(events::DUPLICATE_FIELDS),
-                None => tx.sender = Some(argument(&text[9..]).into()),
-            },
+            b"MAIL" if starts_with_nocase(text, b"MAIL FROM") => {
+                let sender = argument(&text[9..]);
+                tx.attempts.iter_mut().for_each(|attempts| attempts.current.sender = Some(sender.into()));
+                match tx.sender {
+                    Some(_) => tx.meta.raise(events::DUPLICATE_FIELDS),
+                    None => tx.sender = Some(sender.into()),
+                }
+            }
             b"RCPT" if starts_with_nocase(text, b"RCPT TO") => {
                 if let Some(recipient) = tx.keep(argument(&text[7..])) {
                     tx.recipients.push(recipient);
@@ -134,6 +138,7 @@ impl Smtp {
             b"STAR" if starts_with_nocase(text, b"STARTTLS") => return Awaited::StartTls,
             b"RSET" => return Awaited::Reset,
             b"QUIT" => return Awaited::Quit,
+            _ if text == b"." => return Awaited::StrayDot,
             _ => {}
         }
         Awaited::Other

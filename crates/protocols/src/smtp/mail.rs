@@ -7,6 +7,8 @@ use flow::{Direction, PerDirection};
 use super::log::{self, Style};
 use super::mime::Message;
 use super::settings::Settings;
+use super::zeek::Attempts;
+use crate::zeek::{Notes, Scribe};
 use crate::{Field, Record, Transaction, Tx};
 
 /// The most bytes of recipients, headers, attachment names and URLs that one mail keeps.
@@ -78,6 +80,8 @@ pub struct Mail {
     pub attachments: Vec<Box<[u8]>>,
     pub urls: Vec<Box<[u8]>>,
     pub body_md5: Option<[u8; 16]>,
+    /// Kept for Zeek's logs alone.
+    pub attempts: Option<Box<Attempts>>,
     kept: usize,
 }
 
@@ -170,6 +174,10 @@ impl Transaction for Mail {
     fn log(tx: &Tx<Self>, style: &Style, _: usize, out: &mut Record<'_>) {
         out.number("tx_id", tx.meta.id);
         log::write(tx, style, out);
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        super::zeek::tabulate(tx, notes, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

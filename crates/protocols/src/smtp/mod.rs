@@ -11,6 +11,7 @@ mod server;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod zeek;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -42,6 +43,8 @@ enum Awaited {
     Message,
     /// RSET, or a greeting in the middle of a mail.
     Reset,
+    /// A closing dot where no message was under way.
+    StrayDot,
     StartTls,
     Quit,
     Other,
@@ -60,7 +63,11 @@ pub struct Smtp {
 impl Smtp {
     /// The mail that the client is still sending, or else a new one.
     fn mail<'a>(&self, cx: &'a mut Cx<'_, '_>) -> &'a mut Tx<Mail> {
-        cx.txs.find_or_push(|tx| tx.is_open(), || Mail::new(self.helo.clone()))
+        let tx = cx.txs.find_or_push(|tx| tx.is_open(), || Mail::new(self.helo.clone()));
+        if cx.link.zeek {
+            tx.attempts.get_or_insert_default();
+        }
+        tx
     }
 }
 

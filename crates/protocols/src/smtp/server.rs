@@ -4,7 +4,7 @@ use flow::Direction::ToClient;
 use flow::PerDirection;
 
 use super::client::Mode;
-use super::mail::{Stage, events};
+use super::mail::{Mail, Stage, events};
 use super::{Awaited, Cx, MAX_LINE, REPLY_FRAME, Smtp, open_mail};
 use crate::framing::text::number;
 use crate::framing::{Line, consumed};
@@ -55,6 +55,15 @@ impl Smtp {
             self.raise(events::INVALID_REPLY, id, cx);
         }
         if let Some((awaited, _)) = self.awaited.pop_front() {
+            if let Some(tx) = id.filter(|_| cx.link.zeek).and_then(|id| cx.txs.get_mut(id))
+                && let Mail { attempts: Some(attempts), recipients, .. } = &mut tx.data
+            {
+                line.text.trim_ascii_end().clone_into(&mut attempts.current.last_reply);
+                attempts.starts_tls = (awaited, code) == (Awaited::StartTls, 220);
+                if awaited == Awaited::StrayDot {
+                    attempts.abandon(recipients.len());
+                }
+            }
             self.answer(awaited, code, id, cx);
         }
         Ok(())

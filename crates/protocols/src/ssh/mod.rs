@@ -3,11 +3,13 @@
 mod session;
 #[cfg(test)]
 mod tests;
+mod zeek;
 
 use flow::Direction::{self, ToClient, ToServer};
 use flow::PerDirection;
 
 use self::session::{BANNER_DONE, Banner, MAX_BANNER, Session, WAITING_FOR_LINE_END};
+use self::zeek::Greetings;
 use crate::{
     BadOption, Configure, Consumed, Context, Encryption, Malformed, OnDemand, Options, Parsed, Parser, Signature,
     Start, Transport,
@@ -38,8 +40,8 @@ impl Configure for Config {
 pub struct Ssh {
     /// What remains of the current packet's body.
     remaining: PerDirection<usize>,
-    /// Whether that body lists algorithms, and is awaited whole.
-    awaited: PerDirection<bool>,
+    /// The code of that packet, if its body is awaited whole.
+    awaited: PerDirection<Option<u8>>,
 }
 
 impl Parser for Ssh {
@@ -62,7 +64,7 @@ impl Parser for Ssh {
 
     fn parse(&mut self, data: &[u8], cx: &mut Context<'_, '_, Self>) -> Parsed {
         if cx.txs.next_id() == 0 {
-            cx.txs.push(Session::new(cx.config.hassh.is_on()));
+            cx.txs.push(Session::new(cx.config.hassh.is_on(), cx.link.zeek));
         }
         let direction = cx.direction;
         let mut used = 0;
@@ -105,6 +107,7 @@ fn read_banner(data: &[u8], cx: &mut Context<'_, '_, Ssh>) -> Result<Step, Malfo
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         let Some(banner) = Banner::parse(line) else { return fail("invalid_banner", cx) };
         side.banner = Some(banner);
+        session.data.greetings.iter_mut().for_each(|greetings| greetings.banner(line, cx.direction));
         if line.len() >= MAX_BANNER {
             session.meta.raise("long_banner");
         }
@@ -126,9 +129,10 @@ impl Ssh {
         let direction = cx.direction;
         let session = cx.txs.last_mut().ok_or(Malformed)?;
         self.remaining[direction] = body;
-        self.awaited[direction] = code == KEY_EXCHANGE_INIT && session.reads_algorithms;
-        if self.awaited[direction] && body > MAX_KEY_EXCHANGE {
-            self.awaited[direction] = false;
+        let lists_algorithms = code == KEY_EXCHANGE_INIT && session.reads_algorithms;
+        let is_wanted = lists_algorithms || session.greetings.is_some() && Greetings::wants(code, direction);
+        self.awaited[direction] = (is_wanted && body <= MAX_KEY_EXCHANGE).then_some(code);
+        if lists_algorithms && body > MAX_KEY_EXCHANGE {
             session.meta.raise("long_kex_record");
         }
         if code == NEW_KEYS {
@@ -142,10 +146,13 @@ impl Ssh {
 
     fn read_body(&mut self, data: &[u8], cx: &mut Context<'_, '_, Self>) -> Step {
         let remaining = &mut self.remaining[cx.direction];
-        if self.awaited[cx.direction] {
+        if let Some(code) = self.awaited[cx.direction] {
             let Some(body) = data.get(..*remaining) else { return Step::Need(*remaining) };
             if let Some(session) = cx.txs.last_mut() {
-                session.sides[cx.direction].algorithms = session::algorithms(body, cx.direction);
+                if code == KEY_EXCHANGE_INIT && session.reads_algorithms {
+                    session.sides[cx.direction].algorithms = session::algorithms(body, cx.direction);
+                }
+                session.greetings.iter_mut().for_each(|greetings| greetings.message(code, body, cx.direction));
             }
         }
         let taken = data.len().min(*remaining);

@@ -2,8 +2,10 @@
 
 use flow::{Direction, PerDirection};
 
+use super::zeek::Greetings;
 use crate::framing::Reader;
 use crate::tls::md5_hex;
+use crate::zeek::{Notes, Scribe};
 use crate::{Field, Record, Transaction, Tx, Values};
 
 pub const WAITING_FOR_LINE_END: u8 = 1;
@@ -12,7 +14,7 @@ const FINISHED: u8 = 3;
 
 /// The length from which a banner is too long, and to which a record cuts its parts.
 pub const MAX_BANNER: usize = 256;
-const COOKIE: usize = 16;
+pub const COOKIE: usize = 16;
 
 /// `SSH-protocol-software comments`, less the prefix and the comments.
 #[derive(Debug)]
@@ -60,11 +62,13 @@ pub struct Side {
 pub struct Session {
     pub(super) sides: PerDirection<Side>,
     pub(super) reads_algorithms: bool,
+    /// Kept for Zeek's logs alone.
+    pub(super) greetings: Option<Box<Greetings>>,
 }
 
 impl Session {
-    pub(super) fn new(reads_algorithms: bool) -> Self {
-        Self { sides: PerDirection::default(), reads_algorithms }
+    pub(super) fn new(reads_algorithms: bool, zeek: bool) -> Self {
+        Self { sides: PerDirection::default(), reads_algorithms, greetings: zeek.then(Box::default) }
     }
 }
 
@@ -122,6 +126,13 @@ impl Transaction for Session {
 
     fn records(&self, _: &()) -> usize {
         self.sides.0.iter().any(|side| side.banner.is_some()).into()
+    }
+
+    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
+        if let Some(greetings) = &tx.greetings {
+            let is_encrypted = tx.sides.0.iter().all(|side| side.encrypted);
+            super::zeek::tabulate(greetings, tx.meta.started, is_encrypted, notes, scribe);
+        }
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

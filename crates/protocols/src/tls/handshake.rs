@@ -40,7 +40,7 @@ impl Handshake {
             let mut reader = Reader::new(data);
             let Some((kind, length)) = reader.u8().zip(reader.u24()) else { return data };
             if !session::has_wanted_body(kind) {
-                session::handle(tx, direction, kind, &[]);
+                session::handle(tx, direction, kind, reader.rest());
             } else if length as usize > MAX_MESSAGE {
                 tx.meta.raise("HANDSHAKE_INVALID_LENGTH");
             } else {

@@ -15,8 +15,12 @@ pub mod extension {
     pub const SIGNATURE_ALGORITHMS: u16 = 13;
     pub const ALPN: u16 = 16;
     pub const SESSION_TICKET: u16 = 35;
+    pub const PRE_SHARED_KEY: u16 = 41;
     pub const EARLY_DATA: u16 = 42;
     pub const VERSIONS: u16 = 43;
+    /// Its number until draft 23 of TLS 1.3.
+    pub const OLD_KEY_SHARE: u16 = 40;
+    pub const KEY_SHARE: u16 = 51;
 }
 
 const RANDOM: usize = 32;
@@ -39,6 +43,8 @@ pub struct Hello {
     pub legacy_version: u16,
     /// What `supported_versions` prefers or selects.
     pub version: Option<u16>,
+    /// The group that a server selects.
+    pub key_share: Option<u16>,
     /// The event for what stopped the reading short, or for a repeated server name.
     pub fault: Option<&'static str>,
 }
@@ -151,6 +157,10 @@ impl Hello {
                 self.version = words(list).find(|&version| version::is_known(version));
                 Ok(list)
             }
+            extension::KEY_SHARE | extension::OLD_KEY_SHARE if direction == Direction::ToClient => {
+                self.key_share = reader.u16();
+                Ok(&[])
+            }
             extension::GROUPS | extension::SIGNATURE_ALGORITHMS => reader.sized(2).ok_or(BAD_LENGTH),
             extension::POINT_FORMATS => reader.sized(1).ok_or(BAD_LENGTH),
             _ => Ok(&[]),
@@ -206,6 +216,11 @@ impl Hello {
     /// The application protocols offered or selected.
     pub fn protocols(&self) -> impl Iterator<Item = &[u8]> {
         protocols(self.part(self.protocols.0 as usize, self.protocols.1.into()))
+    }
+
+    /// The version that a server selects.
+    pub(super) fn chosen_version(&self) -> u16 {
+        self.version.unwrap_or(self.legacy_version)
     }
 
     /// The newest version on offer.

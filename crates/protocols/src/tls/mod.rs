@@ -14,6 +14,8 @@ mod session;
 pub(crate) mod tests;
 mod version;
 mod x509;
+mod zeek;
+mod zeek_x509;
 
 use flow::Direction::{self, ToClient, ToServer};
 use flow::PerDirection;
@@ -24,6 +26,8 @@ use self::heartbeat::Heartbeat;
 pub use self::hello::{Hello, extension, protocols};
 pub use self::session::message;
 use self::session::{Session, stage, state};
+pub use self::zeek::Trace;
+pub use self::zeek_x509::KnownCertificates;
 use crate::{
     BadOption, Configure, Consumed, Context, Encryption, Malformed, OnDemand, Options, Parsed, Parser, Probe,
     ProtocolId, Recognition, Signature, Start, Transport, Tx,
@@ -134,7 +138,8 @@ impl Parser for Tls {
 
     fn parse(&mut self, data: &[u8], cx: &mut Context<'_, '_, Self>) -> Parsed {
         if cx.txs.next_id() == 0 {
-            cx.txs.push(Session { logs_ja3: cx.config.ja3.is_on(), original: self.original, ..Session::default() });
+            let (logs_ja3, trace) = (cx.config.ja3.is_on(), cx.link.zeek.then(Box::default));
+            cx.txs.push(Session { logs_ja3, trace, original: self.original, ..Session::default() });
         }
         if std::mem::take(&mut self.stepped)
             && let Some(session) = cx.txs.last_mut()
@@ -221,6 +226,10 @@ impl Tls {
         }
         records.remaining = length;
         let Some(session) = session else { return Ok(()) };
+        // Early data comes before the server has chosen a version.
+        let is_1_3 = session.hides_certificate || session.awaits_1_3_server();
+        let is_early = kind == APPLICATION_DATA && session.sends_early_data();
+        session.trace.iter_mut().filter(|_| !is_early).for_each(|trace| trace.record(kind, direction, is_1_3));
         match kind {
             CHANGE_CIPHER_SPEC => {
                 self.encrypted = true;
@@ -243,6 +252,9 @@ impl Tls {
     fn read_body(&mut self, kind: u8, body: &[u8], cx: Cx<'_, '_, '_>) -> Result<(), &'static str> {
         let direction = cx.direction;
         let Some(session) = cx.txs.last_mut() else { return Ok(()) };
+        if let (ALERT, &[_, description], Some(trace)) = (kind, body, &mut session.trace) {
+            trace.alert(description, direction);
+        }
         match (kind, body) {
             (HANDSHAKE, _) => {
                 (self.stepped, self.in_flight) = (true, true);

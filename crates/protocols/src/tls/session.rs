@@ -6,7 +6,9 @@ use super::hello::{Hello, extension};
 use super::log::LogStyle;
 use super::version::{self, EARLY_DRAFT, TLS_1_2, TLS_1_3};
 use super::x509::Chain;
+use super::zeek::Trace;
 use crate::framing::Reader;
+use crate::zeek::{Notes, Scribe};
 use crate::{Field, ProtocolId, Record, Transaction, Tx};
 
 pub(super) mod stage {
@@ -63,6 +65,8 @@ pub struct Session {
     pub(super) logs_ja3: bool,
     /// When the handshake last moved, in seconds.
     pub(super) time: u64,
+    /// Kept for Zeek's logs alone.
+    pub(super) trace: Option<Box<Trace>>,
 }
 
 impl Session {
@@ -110,8 +114,9 @@ pub(super) fn has_wanted_body(kind: u8) -> bool {
     matches!(kind, message::CLIENT_HELLO | message::SERVER_HELLO | message::CERTIFICATE)
 }
 
-/// Takes one handshake message.
+/// Takes one handshake message. Where its body is not wanted, `body` is whatever follows its header in the record.
 pub(super) fn handle(tx: &mut Tx<Session>, direction: Direction, kind: u8, body: &[u8]) {
+    tx.trace.iter_mut().for_each(|trace| trace.message(kind, body, direction));
     match kind {
         message::CLIENT_HELLO => hello(tx, Direction::ToServer, body),
         message::SERVER_HELLO => hello(tx, Direction::ToClient, body),
@@ -231,6 +236,14 @@ impl Transaction for Session {
 
     fn log(tx: &Tx<Self>, style: &LogStyle, _: usize, out: &mut Record<'_>) {
         style.write(tx, out);
+    }
+
+    fn ready_to_tabulate(&self) -> bool {
+        self.trace.as_ref().is_some_and(|trace| trace.is_established())
+    }
+
+    fn tabulate(tx: &Tx<Self>, _: &mut Notes, scribe: &mut Scribe<'_>) {
+        tx.data.tabulate(tx.meta.started, scribe);
     }
 
     fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {

@@ -12,7 +12,8 @@ use crate::framing::ber::{self, BIT_STRING, Ber, Element, INTEGER, OID, Oid, SEQ
 const UTC_TIME: u8 = 0x17;
 const GENERALIZED_TIME: u8 = 0x18;
 const BMP_STRING: u8 = 0x1e;
-const ALTERNATIVE_NAME: &[u8] = b"\x55\x1d\x11";
+pub(super) const ALTERNATIVE_NAME: &[u8] = b"\x55\x1d\x11";
+const COMMON_NAME: &[u8] = b"\x55\x04\x03";
 const MAX_ALTERNATIVE_NAMES: usize = 4096;
 
 const BAD_DER: &str = "CERTIFICATE_INVALID_DER";
@@ -20,8 +21,8 @@ const BAD_ALGORITHM: &str = "CERTIFICATE_INVALID_ALGORITHMIDENTIFIER";
 const BAD_NAME: &str = "CERTIFICATE_INVALID_X509NAME";
 
 /// The labels of attribute types, commonest first.
-const ATTRIBUTES: &[(&[u8], &str)] = &[
-    (b"\x55\x04\x03", "CN"),
+pub(super) const ATTRIBUTES: &[(&[u8], &str)] = &[
+    (COMMON_NAME, "CN"),
     (b"\x55\x04\x06", "C"),
     (b"\x55\x04\x0a", "O"),
     (b"\x55\x04\x0b", "OU"),
@@ -145,6 +146,21 @@ impl Chain {
         write_pairs(&Sha1::digest(self.own()), b"0123456789abcdef", text);
     }
 
+    /// Whether the first certificate names that host: among its DNS names or, if it has none, as its common name.
+    pub fn is_for(&self, host: &[u8]) -> bool {
+        let parent = memchr::memchr(b'.', host).map(|dot| &host[dot..]);
+        let fits = |name: &[u8]| match (name.strip_prefix(b"*"), parent) {
+            (Some(suffix), Some(parent)) => suffix.eq_ignore_ascii_case(parent),
+            _ => name.eq_ignore_ascii_case(host),
+        };
+        let mut names = self.general_names().filter(|name| name.tag == ber::primitive(2)).peekable();
+        if names.peek().is_some() {
+            return names.any(|name| fits(name.content));
+        }
+        let mut parts = Ber::new(self.part(&self.subject)).flat_map(Element::children).filter_map(attribute);
+        parts.any(|(kind, value)| kind == COMMON_NAME && fits(value.content))
+    }
+
     fn general_names(&self) -> Ber<'_> {
         Ber::new(self.part(&self.alternative_names))
     }
@@ -168,7 +184,7 @@ fn algorithm(members: &mut Ber<'_>) -> Option<()> {
     members.enter(SEQUENCE)?.tagged(OID).map(drop)
 }
 
-fn attribute(element: Element<'_>) -> Option<(&[u8], Element<'_>)> {
+pub(super) fn attribute(element: Element<'_>) -> Option<(&[u8], Element<'_>)> {
     let mut members = element.children();
     Some((members.content(OID)?, members.next()?))
 }
@@ -183,7 +199,7 @@ fn name<'a>(members: &mut Ber<'a>) -> Option<&'a [u8]> {
     Some(content)
 }
 
-fn time(members: &mut Ber<'_>) -> Option<DateTime> {
+pub(super) fn time(members: &mut Ber<'_>) -> Option<DateTime> {
     let Element { tag, content } = members.next()?;
     let digits = content.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let mut pairs = content[..digits].as_chunks().0.iter().map(|&[tens, ones]| ((tens & 15) * 10 + (ones & 15)) as i8);
@@ -233,7 +249,7 @@ fn write_name(name: &[u8], text: &mut Vec<u8>) {
     }
 }
 
-fn write_value(Element { tag, content }: Element<'_>, text: &mut Vec<u8>) {
+pub(super) fn write_value(Element { tag, content }: Element<'_>, text: &mut Vec<u8>) {
     match tag {
         // The string types whose characters are bytes.
         0x07 | 0x0c | 0x12..=0x16 | 0x19..=0x1b => text.extend_from_slice(content),

@@ -102,10 +102,10 @@ impl Row<'_> {
         let is_special = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'\\') | (byte == separator);
         match text {
             [] => self.raw(EMPTY),
-            // These would read as a marker, or as a comment.
-            [first, rest @ ..] if text == UNSET || text == EMPTY || (*first == b'#' && self.column == 1) => {
+            // These would read as markers.
+            [first, rest @ ..] if text == UNSET || text == EMPTY => {
                 self.escaped(*first);
-                rest.iter().for_each(|&byte| if is_special(byte) { self.escaped(byte) } else { self.out.push(byte) });
+                self.raw(rest);
             }
             // No early exit, so that the test is vectorised.
             _ if !text.iter().fold(false, |found, &byte| found | is_special(byte)) => self.raw(text),
@@ -272,6 +272,30 @@ impl<T: AsRef<[u8]>> Cell for Hex<T> {
     }
 }
 
+/// Text that a function appends to a vector, which may already hold more.
+pub struct Spelled<F>(pub F);
+
+impl<F: FnOnce(&mut Vec<u8>)> Cell for Spelled<F> {
+    #[inline]
+    fn write(self, row: &mut Row<'_>) {
+        let start = row.out.len() + usize::from(row.is_json);
+        row.plain(self.0);
+        let text = &row.out[start..row.out.len() - usize::from(row.is_json)];
+        if !is_plain(text) {
+            let text = text.to_vec();
+            row.out.truncate(start - usize::from(row.is_json));
+            row.text(&text);
+        }
+    }
+}
+
+/// Whether text can stand as it is in any format and place.
+fn is_plain(text: &[u8]) -> bool {
+    let is_special = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'\\') | (byte == b',') | (byte == b'"');
+    // No early exit, so that the test is vectorised.
+    !matches!(text, [] | [b'-' | b'(', ..]) && !text.iter().fold(false, |found, &byte| found | is_special(byte))
+}
+
 /// A set or a vector.
 pub struct List<I>(pub I);
 
@@ -333,8 +357,13 @@ mod tests {
     #[test]
     fn hostile_text_stays_one_cell() {
         let [tabs, _] = lines("a b c d e f", |row| {
-            row.put("#\t").put("-").put("(empty)").put("").put(&b"a\t\n\\\xc3\xa9\xff,"[..]).put(List(["a,b", "-"]));
+            row.put(Spelled(|out: &mut Vec<u8>| out.extend(b"#\t")))
+                .put("-")
+                .put("(empty)")
+                .put("")
+                .put(&b"a\t\n\\\xc3\xa9\xff,"[..])
+                .put(List(["a,b", "-"]));
         });
-        assert_eq!(tabs, "\\x23\\x09\t\\x2d\t\\x28empty)\t(empty)\ta\\x09\\x0a\\\\\u{e9}\\xff,\ta\\x2cb,\\x2d\n");
+        assert_eq!(tabs, "#\\x09\t\\x2d\t\\x28empty)\t(empty)\ta\\x09\\x0a\\\\\u{e9}\\xff,\ta\\x2cb,\\x2d\n");
     }
 }

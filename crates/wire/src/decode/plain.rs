@@ -65,7 +65,7 @@ fn with_transport<'a>(
             let (fixed, payload) = segment.split_first_chunk()?;
             let udp = Udp { fixed, datagram: segment };
             if usize::from(udp.length()) != segment.len()
-                || tunnel::suspect(udp.dst_port(), payload, settings).is_some()
+                || tunnel::suspect([udp.src_port(), udp.dst_port()], payload, settings).is_some()
             {
                 return None;
             }

@@ -4,6 +4,10 @@ use super::{Header, link};
 use crate::bytes::{after, u16_at};
 use crate::{DecodeSettings, Event, Ipv6, Layer, Origin, Packet, Tunnel, ether_type, protocol};
 
+const GTP_PORT: u16 = 2152;
+const GRE_PORT: u16 = 4754;
+const AYIYA_PORT: u16 = 5072;
+
 pub(super) fn ip_in_ip<'a>(packet: &mut Packet<'a>, data: &'a [u8]) -> Option<()> {
     let version = data.first().map(|first| first >> 4);
     let (origin, header, layer) = match (packet.src.is_ipv4(), packet.protocol == protocol::IPV4) {
@@ -94,22 +98,62 @@ fn after_source_routes(mut entries: &[u8]) -> Option<&[u8]> {
 
 /// The tunnel that a UDP datagram may belong to.
 #[inline(always)]
-pub(super) fn suspect(dst_port: u16, payload: &[u8], settings: &DecodeSettings) -> Option<Origin> {
+pub(super) fn suspect([src_port, dst_port]: [u16; 2], payload: &[u8], settings: &DecodeSettings) -> Option<Origin> {
     // A plain loop: `contains` is tuned for long slices, and these hold a port or two.
     let is_listed = |ports: &[u16]| ports.iter().copied().any(|port| port == dst_port);
     match payload {
         _ if is_listed(&settings.vxlan_ports) => Some(Origin::Vxlan),
         _ if is_listed(&settings.geneve_ports) => Some(Origin::Geneve),
+        _ if settings.more_tunnels && (dst_port == GTP_PORT || src_port == GTP_PORT) => Some(Origin::Gtp),
+        _ if settings.more_tunnels && (dst_port == AYIYA_PORT || src_port == AYIYA_PORT) => Some(Origin::Ayiya),
+        _ if settings.more_tunnels && dst_port == GRE_PORT => Some(Origin::Gre),
         _ => teredo_contents(payload).map(|_| Origin::Teredo),
     }
 }
 
 pub(super) fn over_udp(packet: &mut Packet<'_>, settings: &DecodeSettings) -> Option<()> {
-    match suspect(packet.dst_port, packet.payload, settings)? {
+    match suspect([packet.src_port, packet.dst_port], packet.payload, settings)? {
         Origin::Vxlan => vxlan(packet),
         Origin::Geneve => geneve(packet),
+        Origin::Gtp => bare_ip(packet, Origin::Gtp, gtp_contents(packet.payload)?),
+        Origin::Ayiya => bare_ip(packet, Origin::Ayiya, ayiya_contents(packet.payload)?),
+        Origin::Gre => gre(packet, packet.payload),
         _ => teredo(packet, settings),
     }
+}
+
+fn bare_ip<'a>(packet: &mut Packet<'a>, origin: Origin, data: &'a [u8]) -> Option<()> {
+    let header = match data.first()? >> 4 {
+        4 => Header::Ipv4,
+        6 => Header::Ipv6,
+        _ => return None,
+    };
+    packet.tunnel = Some(Tunnel { origin, header, data });
+    Some(())
+}
+
+/// A user's packet in GTP version 1 (3GPP TS 29.281).
+fn gtp_contents(payload: &[u8]) -> Option<&[u8]> {
+    const USER_DATA: u8 = 255;
+    const HAS_EXTENSIONS: u8 = 4;
+    let (&[flags @ 0x30..0x40, USER_DATA, ..], rest) = payload.split_first_chunk::<8>()? else { return None };
+    if flags & 7 == 0 {
+        return Some(rest);
+    }
+    // The optional fields end with the type of the next extension, and so does each extension.
+    let (mut fields, mut rest) = rest.split_at_checked(4)?;
+    while flags & HAS_EXTENSIONS != 0 && *fields.last()? != 0 {
+        (fields, rest) = rest.split_at_checked(4 * usize::from(*rest.first()?))?;
+    }
+    Some(rest)
+}
+
+/// A packet that "Anything In Anything" forwards, after the sender's identity and signature.
+fn ayiya_contents(payload: &[u8]) -> Option<&[u8]> {
+    const FORWARD: u8 = 1;
+    let (&[identity, signature, operation, carried, ..], rest) = payload.split_first_chunk::<8>()?;
+    let is_forwarded = operation & 15 == FORWARD && matches!(carried, protocol::IPV4 | protocol::IPV6);
+    rest.get((1 << (identity >> 4)) + 4 * usize::from(signature >> 4)..).filter(|_| is_forwarded)
 }
 
 /// RFC 7348.

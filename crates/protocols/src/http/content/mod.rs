@@ -164,6 +164,7 @@ impl<'flow> Reader<'_, 'flow> {
 impl Sink {
     /// Takes decoded bytes, and says whether more are wanted.
     fn take(&mut self, data: &[u8], to: &mut Destination<'_, '_>) -> bool {
+        to.count(data.len() as u64);
         let room = self.room(to);
         if room == 0 {
             self.truncate(to);
@@ -198,6 +199,7 @@ impl Sink {
     }
 
     fn lose(&mut self, length: u64, to: &mut Destination<'_, '_>) {
+        to.count(length);
         let length = length.min(self.room(to));
         self.advance(length, to);
         if let Some(file) = open_file(&mut to.tx.meta, to.direction) {
@@ -264,6 +266,11 @@ impl Sink {
 }
 
 impl Destination<'_, '_> {
+    fn count(&mut self, length: u64) {
+        let total = &mut self.tx.body_lengths[self.direction];
+        *total = total.saturating_add(length);
+    }
+
     fn open_upload(&mut self) -> Target {
         let head = self.tx.request();
         let boundary = head.header(b"content-type").and_then(|value| parameter(value, b"boundary="));

@@ -2,7 +2,7 @@
 
 use super::Sink;
 use super::encoding::Encoding;
-use crate::framing::text::{number, split_unquoted, starts_with_nocase, unquote};
+use crate::framing::text::{number, percent_decode, split_unquoted, starts_with_nocase, unquote};
 use crate::smtp::MAX_LINE;
 use crate::smtp::mail::{HEADERS, events};
 
@@ -133,12 +133,4 @@ fn section<'a>(item: &'a [u8], key: &str) -> Option<Section<'a>> {
         _ => return None,
     };
     Some(Section { number, encoded, value: unquote(rest[equals + 1..].trim_ascii_start()) })
-}
-
-fn percent_decode(mut text: &[u8], out: &mut Vec<u8>) {
-    while let [first, rest @ ..] = text {
-        let escaped = rest.get(..2).filter(|_| *first == b'%').and_then(|digits| number(digits, 16));
-        out.push(escaped.map_or(*first, |byte| byte as u8));
-        text = if escaped.is_some() { &rest[2..] } else { rest };
-    }
 }

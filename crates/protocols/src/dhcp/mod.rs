@@ -1,9 +1,13 @@
 //! DHCP (RFC 2131, options in RFC 2132). Each message is a transaction.
 
+mod zeek;
+
 use flow::Direction;
 
+pub use self::zeek::Conversation;
 use crate::field::name_of;
 use crate::framing::Reader;
+use crate::zeek::{Notes, Scribe};
 use crate::{
     BadOption, Configure, Consumed, Context, Field, Malformed, Options, Parsed, Parser, Probe, Recognition, Record,
     RecordDirection, Start, Transaction, Transport, Tx,
@@ -23,14 +27,17 @@ mod option {
     pub const ROUTERS: u8 = 3;
     pub const DNS_SERVERS: u8 = 6;
     pub const HOSTNAME: u8 = 12;
+    pub const DOMAIN: u8 = 15;
     pub const REQUESTED_IP: u8 = 50;
     pub const LEASE_TIME: u8 = 51;
     pub const MESSAGE_TYPE: u8 = 53;
     pub const PARAMETERS: u8 = 55;
+    pub const MESSAGE: u8 = 56;
     pub const RENEWAL_TIME: u8 = 58;
     pub const REBINDING_TIME: u8 = 59;
     pub const VENDOR_CLASS: u8 = 60;
     pub const CLIENT_ID: u8 = 61;
+    pub const CLIENT_NAME: u8 = 81;
     pub const END: u8 = 255;
 }
 
@@ -57,6 +64,7 @@ const PARAMETERS: &[(&str, u8)] = &[
 
 pub struct Dhcp;
 
+#[derive(Clone)]
 pub struct Message {
     fixed: [u8; KEPT],
     options: Box<[u8]>,
@@ -209,6 +217,10 @@ impl Transaction for Message {
 
     fn record_direction(&self, _: usize) -> RecordDirection {
         RecordDirection::OfPacket
+    }
+
+    fn tabulate(tx: &Tx<Self>, _: &mut Notes, scribe: &mut Scribe<'_>) {
+        tx.data.tabulate(scribe);
     }
 
     fn log(tx: &Tx<Self>, style: &LogStyle, _: usize, out: &mut Record<'_>) {
