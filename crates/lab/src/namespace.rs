@@ -14,6 +14,12 @@ use nix::unistd::Pid;
 
 use crate::Counters;
 
+/// Mounts /sys afresh, puts back the control groups that this hides, and becomes the program.
+const WITH_OWN_SYSFS: &str = r#"exec 9</sys/fs/cgroup
+mount -n -t sysfs sysfs /sys
+mount -nc --rbind /proc/self/fd/9 /sys/fs/cgroup
+exec "$@" 9<&-"#;
+
 /// A network namespace with loopback up and IPv6 off, so that no frame appears unasked.
 ///
 /// It has no name, only a descriptor, so the kernel removes it however this process ends. Dropping it kills the
@@ -80,7 +86,7 @@ impl Namespace {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("nsenter");
         command.arg(format!("--net={}", self.path()));
-        command.args(["unshare", "--mount", "sh", "-c", r#"mount -n -t sysfs sysfs /sys && exec "$@""#, "sh"]);
+        command.args(["unshare", "--mount", "sh", "-ec", WITH_OWN_SYSFS, "sh"]);
         command.arg(program);
         command
     }

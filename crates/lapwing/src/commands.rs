@@ -13,6 +13,10 @@ use crate::tune::Tune;
 pub enum Command {
     /// Print the packets of a capture, decoded
     Sniff(Sniff),
+    /// Measure this and other engines: loss, missed attacks, CPU and latency
+    #[cfg(target_os = "linux")]
+    #[command(subcommand)]
+    Testbed(crate::testbed::Testbed),
     /// Say which settings of an interface and this machine will cost packets or hide attacks
     Tune(Tune),
     /// Send a command to a running sensor
@@ -24,6 +28,8 @@ impl Command {
         match self {
             Self::Ctl(ctl) => ctl.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
+            #[cfg(target_os = "linux")]
+            Self::Testbed(testbed) => testbed.run().map(|()| ExitCode::SUCCESS),
             Self::Tune(tune) => tune.run(),
         }
     }

@@ -13,6 +13,8 @@ mod profile;
 mod run;
 mod sniff;
 mod summary;
+#[cfg(target_os = "linux")]
+mod testbed;
 mod text;
 mod tune;
 

@@ -12,7 +12,7 @@ use super::stages::{memcap, variables};
 const ACTIONS: [(&str, Action); 4] =
     [("pass", Action::Pass), ("drop", Action::Drop), ("reject", Action::RejectSource), ("alert", Action::Alert)];
 
-pub(crate) fn loader(options: &dyn Options) -> Result<rules::Options, BadOption> {
+pub fn loader(options: &dyn Options) -> Result<rules::Options, BadOption> {
     Ok(rules::Options {
         variables: variables(options),
         allow_absolute_dataset_paths: options.flag("datasets.rules.allow-absolute-filenames", false)?,

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use protocols::{NoOptions, Options};
 
 pub use audit::{Audit, UnknownSetting};
+pub use detection::loader as rule_options;
 use tree::{Node, Origin};
 
 #[derive(Debug, thiserror::Error)]

@@ -19,5 +19,7 @@ mod snort;
 mod socket;
 mod state;
 #[cfg(target_os = "linux")]
+mod testbed;
+#[cfg(target_os = "linux")]
 mod tune;
 mod zeek;
