@@ -42,6 +42,12 @@ impl Account {
         self.is_up.load(Ordering::Relaxed)
     }
 
+    /// What never reached a worker, by where it was lost.
+    pub fn lost(&self) -> [(&'static str, u64); 4] {
+        [("card", &self.card), ("kernel", &self.kernel), ("ring", &self.ring), ("queue", &self.queue)]
+            .map(|(place, count)| (place, count.get()))
+    }
+
     /// Returns what it was before.
     pub(crate) fn set_up(&self, is_up: bool) -> bool {
         self.is_up.swap(is_up, Ordering::Relaxed)

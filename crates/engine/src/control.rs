@@ -72,6 +72,11 @@ impl Control {
         answers
     }
 
+    /// How many workers there are to ask.
+    pub fn enlisted(&self) -> usize {
+        self.workers().len()
+    }
+
     pub(crate) fn enlist(&self, name: String) -> Post {
         let (is_rung, (sender, errands)) = (Arc::<AtomicBool>::default(), channel());
         self.workers().push(Bell { name, is_rung: is_rung.clone(), errands: sender });

@@ -94,11 +94,11 @@ impl Starting {
 
     /// To be called once capture is open, on the thread that would open it again.
     pub fn finish(self, engine: &'static Engine, mode: Mode) -> Result<Running, Failure> {
-        self.account.iter().try_for_each(|account| account.enter(matches!(mode, Mode::Live(_))))?;
+        self.account.iter().try_for_each(|account| account.enter(&mode))?;
         let sensor = Sensor::new(engine, self.settings, self.sources, mode, messages::reopen);
         self.signals.deliver_to(sensor)?;
         let socket = self.socket.map(|socket| socket.serve(sensor)).transpose()?;
-        self.metrics.map(|metrics| metrics.serve(engine)).transpose()?;
+        self.metrics.map(|metrics| metrics.serve(sensor)).transpose()?;
         log::info!("engine started with {}", counted(engine.workers() as u64, "worker"));
         self.daemon.map_or_else(|| Ok(systemd::notify("READY=1")), Daemon::release_starter)?;
         Ok(Running { sensor, _socket: socket, _pid_file: self.pid_file })

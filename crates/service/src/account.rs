@@ -8,7 +8,7 @@ use std::sync::Once;
 use nix::unistd::{self, AccessFlags, Gid, Group, Uid, User};
 use protocols::Options;
 
-use crate::failed;
+use crate::{Mode, failed};
 
 pub struct Account {
     /// As the user named it.
@@ -16,6 +16,8 @@ pub struct Account {
     user: Uid,
     group: Gid,
     further_groups: Vec<Gid>,
+    /// Whether threads may have to raise their priority as they start.
+    sets_priorities: bool,
     warning: Once,
 }
 
@@ -40,9 +42,17 @@ impl Account {
             None => vec![group],
         };
         let user = user.map_or_else(Uid::current, |user| user.uid);
+        let sets_priorities = options.flag("threading.set-cpu-affinity", false).map_err(io::Error::other)?;
         // A service manager may have done it already.
         let is_there = !Uid::effective().is_root() && (user, group) == (Uid::effective(), Gid::effective());
-        Ok((!is_there).then(|| Self { name: name.to_owned(), user, group, further_groups, warning: Once::new() }))
+        Ok((!is_there).then(|| Self {
+            name: name.to_owned(),
+            user,
+            group,
+            further_groups,
+            sets_priorities,
+            warning: Once::new(),
+        }))
     }
 
     /// Hands over a file or folder that the process has just made.
@@ -73,15 +83,15 @@ impl Account {
         Ok(created)
     }
 
-    /// Becomes this account for good. With `captures`, the calling thread and those that it starts keep what they need
-    /// to open an interface again. All other threads keep nothing.
-    pub fn enter(&self, captures: bool) -> io::Result<()> {
+    /// Becomes this account for good. The calling thread and those that it starts keep what they need to open an
+    /// interface again, if the run is live. All other threads keep nothing.
+    pub fn enter(&self, mode: &Mode) -> io::Result<()> {
         let switch = || {
             unistd::setgroups(&self.further_groups)?;
             unistd::setgid(self.group)?;
             Ok(unistd::setuid(self.user)?)
         };
-        keeping_capabilities(captures, switch).map_err(self.refusal())?;
+        keeping_capabilities(mode, self.sets_priorities, switch).map_err(self.refusal())?;
         log::debug!("now running as user {} and group {}", self.user, self.group);
         Ok(())
     }
@@ -92,9 +102,14 @@ impl Account {
 }
 
 #[cfg(target_os = "linux")]
-fn keeping_capabilities(captures: bool, switch: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+fn keeping_capabilities(mode: &Mode, sets_priorities: bool, switch: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     use rustix::thread::{self, CapabilitySet, CapabilitySets};
-    let needed = if captures { CapabilitySet::NET_RAW | CapabilitySet::NET_ADMIN } else { CapabilitySet::empty() };
+    let mut needed = CapabilitySet::empty();
+    if let Mode::Live(method) = *mode {
+        needed = CapabilitySet::NET_RAW | CapabilitySet::NET_ADMIN;
+        needed.set(CapabilitySet::BPF | CapabilitySet::IPC_LOCK, method == "af-xdp");
+        needed.set(CapabilitySet::SYS_NICE, sets_priorities);
+    }
     let kept = thread::capabilities(None)?.permitted & needed;
     thread::set_keep_capabilities(true)?;
     switch()?;
@@ -107,6 +122,6 @@ fn keeping_capabilities(captures: bool, switch: impl FnOnce() -> io::Result<()>)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn keeping_capabilities(_captures: bool, switch: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+fn keeping_capabilities(_: &Mode, _: bool, switch: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     switch()
 }

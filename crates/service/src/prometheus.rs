@@ -14,7 +14,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use protocols::{BadOption, Options};
 use tokio::sync::Semaphore;
 
-use crate::failed;
+use crate::{Sensor, failed};
 
 const DEFAULT_PORT: u16 = 9917;
 /// Further connections wait to be accepted.
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The most bytes of a request's head.
 const LARGEST_REQUEST: usize = 16 << 10;
 /// How the names of counters that can fall end.
-const GAUGES: [&str; 6] = ["memuse", ".active", ".active_sessions", "_pkt_size", ".queued", ".up"];
+const GAUGES: [&str; 4] = ["memuse", ".active", ".active_sessions", "_pkt_size"];
 
 /// Where to listen, if the settings turn the endpoint on.
 pub fn address(options: &dyn Options) -> Result<Option<SocketAddr>, BadOption> {
@@ -43,12 +43,15 @@ impl Endpoint {
         TcpListener::bind(address).map(Self).map_err(failed(format!("serve metrics on {address}")))
     }
 
-    pub fn serve(self, engine: &'static Engine) -> Result<(), Box<dyn Error>> {
+    pub fn serve(self, sensor: &'static Sensor) -> Result<(), Box<dyn Error>> {
         log::info!("metrics are at http://{}/metrics", self.0.local_addr()?);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         self.0.set_nonblocking(true)?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.0) })?;
-        Ok(crate::spawn("metrics", move || runtime.block_on(accept(listener, engine)))?)
+        Ok(crate::spawn("metrics", move || {
+            sensor.await_workers();
+            runtime.block_on(accept(listener, sensor.engine));
+        })?)
     }
 }
 
@@ -70,7 +73,9 @@ async fn accept(listener: tokio::net::TcpListener, engine: &'static Engine) {
 
 fn answer<B>(request: &Request<B>, engine: &Engine) -> hyper::http::Result<Response<String>> {
     let (status, text) = match (request.uri().path(), request.method()) {
-        ("/metrics", &Method::GET | &Method::HEAD) => (StatusCode::OK, render(&engine.snapshot())),
+        ("/metrics", &Method::GET | &Method::HEAD) => {
+            (StatusCode::OK, render(&engine.snapshot()) + &render_interfaces(engine))
+        }
         ("/metrics", _) => (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".to_owned()),
         _ => (StatusCode::NOT_FOUND, "the counters are at /metrics\n".to_owned()),
     };
@@ -97,6 +102,23 @@ fn render(snapshot: &Snapshot) -> String {
         *metrics.entry((format!("lapwing_{}{ending}", name.trim_end_matches("_total")), kind)).or_default() += value;
     }
     metrics.iter().map(|((name, kind), value)| format!("# TYPE {name} {kind}\n{name} {value}\n")).collect()
+}
+
+fn render_interfaces(engine: &Engine) -> String {
+    let mut families: BTreeMap<(&str, &str), String> = BTreeMap::new();
+    for interface in engine.interfaces() {
+        let label = interface.name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let mut add = |name, kind, more_labels: &str, value: u64| {
+            *families.entry((name, kind)).or_default() +=
+                &format!("{name}{{interface=\"{label}\"{more_labels}}} {value}\n");
+        };
+        add("lapwing_interface_up", "gauge", "", interface.is_up().into());
+        add("lapwing_interface_received_total", "counter", "", interface.received.get());
+        for (place, count) in interface.lost() {
+            add("lapwing_interface_lost_total", "counter", &format!(",place=\"{place}\""), count);
+        }
+    }
+    families.iter().map(|((name, kind), samples)| format!("# TYPE {name} {kind}\n{samples}")).collect()
 }
 
 #[cfg(test)]

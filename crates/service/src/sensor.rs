@@ -57,6 +57,14 @@ impl Sensor {
         if let Mode::Queue(queue) = &self.mode { Some(queue) } else { None }
     }
 
+    /// Waits until the workers have started, so that the first answers are as complete as later ones.
+    pub(crate) fn await_workers(&self) {
+        let control = self.engine.control();
+        while self.queue().is_none() && control.enlisted() < self.engine.workers() && !control.is_stopping() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
     pub(crate) fn shut_down(&self) {
         systemd::notify("STOPPING=1");
         self.engine.control().stop();

@@ -10,6 +10,8 @@ mod operations;
 mod outputs;
 mod policy;
 mod prefilters;
+#[cfg(target_os = "linux")]
+mod privileges;
 mod reload;
 mod rule_files;
 mod run_modes;

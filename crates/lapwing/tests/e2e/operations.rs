@@ -133,7 +133,7 @@ fn redis_gets_each_record_in_a_list_or_a_stream() {
     let run = |redis: &str| {
         let output =
             format!("eve-log: {{enabled: yes, filetype: redis, types: [alert], redis: {{server: {socket}, {redis}}}}}");
-        Sensor::new().settings(&format!("outputs: [{output}]")).rules(PROBE_RULE).capture(&probes(3)).run()
+        Sensor::new().settings(&format!("outputs:\n- {output}")).rules(PROBE_RULE).capture(&probes(3)).run()
     };
     run("password: word");
     let first: serde_json::Value = serde_json::from_str(&ask(&["rpop", "suricata"])).unwrap();

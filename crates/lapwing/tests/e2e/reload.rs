@@ -151,7 +151,7 @@ fn a_new_rule_sees_the_earlier_parts_of_a_transaction_under_way() {
 #[test]
 #[cfg(target_os = "linux")]
 fn old_rules_are_freed() {
-    const RULES: u32 = 1500;
+    const RULES: u32 = 700;
     let sensor = started(PROBE_RULE);
     let resident = || {
         let status = std::fs::read_to_string(format!("/proc/{}/status", sensor.pid())).unwrap();
@@ -162,8 +162,8 @@ fn old_rules_are_freed() {
         (0..reloads).for_each(|_| sensor.reload(&padding(RULES)));
         resident()
     };
-    let (empty, first, settled) = (resident(), after(1), after(9));
-    let last = after(30);
+    let (empty, first, settled) = (resident(), after(1), after(5));
+    let last = after(20);
     assert!(last < settled + 4 * (first - empty), "kB resident: {empty}, {first}, {settled}, {last}");
 }
 

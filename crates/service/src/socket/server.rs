@@ -65,6 +65,7 @@ impl Listener {
             })
         };
         crate::spawn("socket", move || {
+            sensor.await_workers();
             for error in socket.incoming().map(admit).filter_map(Result::err) {
                 log::debug!("a client was refused: {error}");
                 std::thread::sleep(engine::Control::POLL_INTERVAL);

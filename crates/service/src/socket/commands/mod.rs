@@ -2,6 +2,7 @@
 
 mod captures;
 mod general;
+mod interfaces;
 mod memory;
 mod ruleset;
 mod state;
@@ -43,12 +44,13 @@ const fn command(
 /// Commands, and the sensors that have them.
 type Family = (&'static [Command], fn(&Mode) -> bool);
 
-const FAMILIES: [Family; 6] = [
+const FAMILIES: [Family; 7] = [
     (&[command("command-list", &[], "List the commands", list), command("help", &[], "The same", list)], |_| true),
     (general::COMMANDS, |_| true),
     (ruleset::COMMANDS, |_| true),
     (state::COMMANDS, |_| true),
     (memory::COMMANDS, |_| true),
+    (interfaces::COMMANDS, |mode| matches!(mode, Mode::Live(_))),
     (captures::COMMANDS, |mode| matches!(mode, Mode::Queue(_))),
 ];
 
