@@ -6,7 +6,6 @@ use behaviour::HomeNet;
 use flow::defrag::DefragSettings;
 use flow::tcp::TcpSettings;
 use flow::{ExceptionPolicies, FlowSettings};
-pub use output::HomeNet;
 use output::Needs;
 use protocols::session::SessionSetup;
 use wire::DecodeSettings;
