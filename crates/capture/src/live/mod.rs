@@ -16,6 +16,8 @@ mod pcap;
 pub mod processors;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod system;
+#[cfg(target_os = "linux")]
+mod unclaimed;
 mod wait;
 #[cfg(target_os = "linux")]
 pub mod xdp;

@@ -33,8 +33,10 @@ impl Pcap {
         let missing = "libpcap could not be loaded: install libpcap0.8 (Debian) or libpcap";
         let library = Libpcap::get().ok_or_else(|| io::Error::other(missing))?;
         let link = Box::new(SystemLink::new(&self.interface)?);
-        let sources = (0..self.queues).map(|_| self.queue(library).map(|queue| Box::new(queue) as Box<dyn Source>));
-        Ok(Port { sources: sources.collect::<Result<_, _>>().map_err(io::Error::other)?, link })
+        let sources =
+            (0..self.queues).map(|_| self.queue(library, &link).map(|queue| Box::new(queue) as Box<dyn Source>));
+        let sources = sources.collect::<Result<_, _>>().map_err(io::Error::other)?;
+        Ok(Port { sources, link })
     }
 
     fn activate(&self, library: &'static Libpcap) -> Result<Handle, String> {
@@ -55,7 +57,8 @@ impl Pcap {
         }
     }
 
-    fn queue(&self, library: &'static Libpcap) -> Result<Queue, String> {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    fn queue(&self, library: &'static Libpcap, system: &SystemLink) -> Result<Queue, String> {
         let handle = self.activate(library)?;
         if let Some(expression) = &self.filter {
             let program =
@@ -68,7 +71,17 @@ impl Pcap {
             unsafe { ((library.datalink)(handle.raw()), (library.get_selectable_fd)(handle.raw())) };
         let link = LinkType(link as u16);
         link.name().ok_or_else(|| format!("its link type, {}, cannot be decoded", link.0))?;
-        Ok(Queue { handle, link, descriptor, batch: Copies::default(), drops: 0, unsent: 0, end: None })
+        Ok(Queue {
+            handle,
+            link,
+            descriptor,
+            batch: Copies::default(),
+            drops: 0,
+            unsent: 0,
+            end: None,
+            #[cfg(target_os = "linux")]
+            unclaimed: system.unclaimed(),
+        })
     }
 }
 
@@ -99,6 +112,8 @@ struct Queue {
     unsent: u64,
     /// When it was stopped. A filter would not do for that, as libpcap applies it to frames that are already queued.
     end: Option<Timestamp>,
+    #[cfg(target_os = "linux")]
+    unclaimed: super::unclaimed::Unclaimed,
 }
 
 impl Queue {
@@ -115,6 +130,10 @@ impl Queue {
         let time = Timestamp::new(header.time.tv_sec as u64, header.time.tv_usec as u32);
         if self.end.is_some_and(|end| time > end) {
             return Ok(false);
+        }
+        #[cfg(target_os = "linux")]
+        if self.link == LinkType::ETHERNET {
+            self.unclaimed.note(data);
         }
         let frame = Frame { data, wire_length: header.wire_length, time, link: self.link, number: 0 };
         self.batch.push(&Arrival { frame, checksum: ChecksumStatus::Unknown });

@@ -6,6 +6,7 @@ use std::io;
 
 use nix::errno::Errno;
 
+use super::unclaimed::{Drops, Unclaimed};
 use super::{Link, LinkState, Losses};
 
 /// The start of `struct rtnl_link_stats`, and the places in it of the counters that tell of loss.
@@ -54,11 +55,16 @@ impl Status {
 pub struct SystemLink {
     name: String,
     last: Option<Status>,
+    drops: Drops,
 }
 
 impl SystemLink {
     pub fn new(name: &str) -> io::Result<Self> {
-        Ok(Self { name: name.to_owned(), last: Status::of(name)? })
+        Ok(Self { name: name.to_owned(), last: Status::of(name)?, drops: Drops::default() })
+    }
+
+    pub(super) fn unclaimed(&self) -> Unclaimed {
+        self.drops.unclaimed.clone()
     }
 }
 
@@ -78,7 +84,8 @@ impl Link for SystemLink {
         let Some(last) = &mut self.last else { return Losses::default() };
         let now = Status::of(&self.name).ok().flatten().filter(|now| now.index == last.index);
         let now = now.map_or(last.statistics, |now| now.statistics);
-        losses_between(&std::mem::replace(&mut last.statistics, now), &now)
+        let losses = losses_between(&std::mem::replace(&mut last.statistics, now), &now);
+        Losses { kernel: self.drops.settle(losses.kernel), ..losses }
     }
 }
 

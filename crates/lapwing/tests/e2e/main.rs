@@ -5,6 +5,8 @@ mod captures;
 mod eve;
 mod harness;
 mod listings;
+#[cfg(target_os = "linux")]
+mod live;
 mod lua_rules;
 mod operations;
 mod outputs;

@@ -64,10 +64,10 @@ impl Opened {
         if forwards && device.link != LinkType::ETHERNET {
             return Err(io::Error::other(format!("{} is not Ethernet, so it cannot be in a pair", settings.interface)));
         }
-        let (mut queues, mut group) = (Vec::new(), None);
+        let (mut queues, mut group, link) = (Vec::new(), None, SystemLink::new(&settings.interface)?);
         for _ in 0..settings.queues {
             let socket = Socket::new(&device, settings.buffer_size)?;
-            let ring = Ring::map(&socket, &device, &settings.ring, forwards)?;
+            let ring = Ring::map(&socket, &device, &settings.ring, forwards, link.unclaimed())?;
             socket.bind(&device, settings.promiscuous)?;
             if settings.queues > 1 {
                 group = Some(settings.fanout.join(&socket, group, settings.queues, device.link)?);
@@ -80,7 +80,7 @@ impl Opened {
             Some(expression) => filter.extend(pcap::socket_filter(expression, &settings.interface, device.link)?),
             None => filter.push(classic::ACCEPT),
         }
-        Ok(Self { queues, filter, link: SystemLink::new(&settings.interface)? })
+        Ok(Self { queues, filter, link })
     }
 }
 

@@ -15,6 +15,7 @@ use wire::{Frame, LinkType, Timestamp};
 
 use super::outlet::Offload;
 use super::socket::{Device, Socket};
+use crate::live::unclaimed::Unclaimed;
 use crate::live::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
 
 const TAG_SIZE: usize = 4;
@@ -46,6 +47,7 @@ pub struct Ring {
     block_timeout: Option<Duration>,
     link: LinkType,
     has_offloads: bool,
+    unclaimed: Unclaimed,
     /// The slot or the block to read next.
     next: usize,
     /// Of a block that is partly read: the offset of its next frame, and how many are left.
@@ -77,7 +79,13 @@ struct Loan<'a> {
 
 impl Ring {
     /// With `has_offloads`, frames come with their [`Offload`], and must be sent with one.
-    pub fn map(socket: &Socket, device: &Device, settings: &RingSettings, has_offloads: bool) -> io::Result<Self> {
+    pub fn map(
+        socket: &Socket,
+        device: &Device,
+        settings: &RingSettings,
+        has_offloads: bool,
+        unclaimed: Unclaimed,
+    ) -> io::Result<Self> {
         let slot_size = (device.mtu + SLOT_OVERHEAD).next_multiple_of(SLOT_ALIGNMENT);
         let block_size = (settings.block_size as usize).max(SMALLEST_BLOCK).max(slot_size).next_power_of_two();
         // Loopback's MTU is 64 KiB, and its rings would otherwise take gigabytes.
@@ -118,6 +126,7 @@ impl Ring {
             block_timeout: settings.block_timeout,
             link: device.link,
             has_offloads,
+            unclaimed,
             next: 0,
             rest_of_block: (0, 0),
             long_frames: Vec::new(),
@@ -250,6 +259,9 @@ impl Ring {
             }
             std::slice::from_raw_parts(header.start, header.length)
         };
+        if has_tag {
+            self.unclaimed.note(data);
+        }
         let is_trusted = header.status & (libc::TP_STATUS_CSUM_VALID | libc::TP_STATUS_CSUMNOTREADY) != 0;
         loan.arrivals.push(Arrival {
             frame: Frame { data, wire_length: header.wire_length, time: header.time, link: self.link, number: 0 },

@@ -124,3 +124,31 @@ pub(super) fn serve(mut inspector: Inspector<'_>, parcels: Receiver<Parcel>, bac
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use capture::live::{ChecksumStatus, MOST_ARRIVALS};
+    use wire::{Frame, LinkType, Timestamp};
+
+    use super::*;
+    use crate::Request;
+    use crate::methods::METHODS;
+    use crate::run::LivePlan;
+    use crate::settings::{Settings, Sources};
+
+    #[test]
+    fn frames_for_a_worker_that_is_too_far_behind_are_counted_as_lost() {
+        let settings = Settings::load(&Sources::default()).unwrap();
+        let engine = Engine::new(&settings, &Request { check_only: true, ..Request::default() }).unwrap();
+        let layout = LivePlan::new(&settings, &METHODS[0], &["eth0".into()], None).unwrap().layout;
+        let (accounts, backlog) = (Accounts::new(["eth0".into()].into_iter()), Backlog::default());
+        let (queue, parcels) = channel();
+        let mut dealer = Dealer::new(&engine, &layout, &accounts, vec![(queue, &backlog)]);
+        let frame = Frame::new(&[0; 60], LinkType::ETHERNET, Timestamp::default(), 0);
+        for _ in 0..layout.most_pending / MOST_ARRIVALS + 3 {
+            dealer.inspect(0, &[Arrival { frame, checksum: ChecksumStatus::Unknown }; MOST_ARRIVALS]);
+        }
+        assert_eq!(parcels.try_iter().map(|parcel| parcel.frames.len()).sum::<usize>(), layout.most_pending);
+        assert_eq!(accounts.interfaces[0].queue.get(), 3 * MOST_ARRIVALS as u64);
+    }
+}

@@ -81,6 +81,8 @@ impl Engine {
                 results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect(),
             )
         })?;
+        // A link may hold a count back for one round.
+        supervisor.settle_links();
         let totals = self.conclude(finished, start)?;
         supervisor.report(&totals.counters);
         Ok(totals)

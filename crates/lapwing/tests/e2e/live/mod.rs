@@ -1,0 +1,58 @@
+//! Live capture, in network namespaces. A capture method is a row in each table, and gets every test of that table.
+
+mod accounting;
+mod af_packet;
+mod guarding;
+mod reloading;
+pub mod rig;
+mod watching;
+
+use self::rig::Setup;
+
+/// Makes a module of tests for each row.
+macro_rules! for_each_method {
+    ($suite:ident: $tests:tt; $($(#[$condition:meta])* $row:ident: $setup:expr,)*) => {
+        $($(#[$condition])* mod $row {
+            for_each_method!(@tests $suite $tests $setup);
+        })*
+    };
+    (@tests $suite:ident [$($test:ident),*] $setup:expr) => {
+        use super::*;
+        $(#[test]
+        fn $test() {
+            if !lab::skipped() {
+                $suite::$test($setup);
+            }
+        })*
+    };
+}
+
+const SMALL_RING: &str = "--set af-packet.0.ring-size=300";
+const AF_PACKET: Setup = Setup { cramped: SMALL_RING, ..Setup::new("-i sensor0 --set af-packet.0.interface=default") };
+const PAIR: Setup = Setup { cramped: SMALL_RING, ..Setup::new(
+    "--af-packet --set af-packet.0.interface=sensor0 --set af-packet.0.copy-mode=ips --set af-packet.0.copy-iface=sensor1
+     --set af-packet.1.interface=sensor1 --set af-packet.1.copy-mode=ips --set af-packet.1.copy-iface=sensor0",
+) };
+
+for_each_method! {
+    watching: [
+        replay_gives_the_alerts_of_the_file,
+        reloads_under_traffic_lose_nothing,
+        an_overload_is_accounted_for_exactly,
+        capture_resumes_when_the_link_returns
+    ];
+    af_packet_v3: AF_PACKET,
+    af_packet_v2: AF_PACKET.with("--set af-packet.0.tpacket-v3=no"),
+    af_packet_autofp: AF_PACKET.with("--runmode autofp"),
+    libpcap: Setup { cramped: "--set pcap.0.buffer-size=1MiB", ..Setup::new("--pcap=sensor0 --set pcap.0.interface=default") },
+}
+
+for_each_method! {
+    guarding: [
+        transfers_pass_and_matching_requests_do_not,
+        reloads_under_traffic_lose_nothing,
+        what_is_forwarded_and_lost_adds_up_to_what_was_sent
+    ];
+    af_packet_pair: PAIR,
+    af_packet_pair_autofp: PAIR.with("--runmode autofp"),
+}
