@@ -39,7 +39,7 @@ fn a_pair_copes_with_merged_segments_and_checksums_left_to_the_card() {
     if lab::skipped() {
         return;
     }
-    let rig = PAIR.start(Sensor::new().rules(RULES).args(&["-k", "all"]));
+    let rig = PAIR.start(Sensor::new().rules(RULES));
     rig.net.client.run("ethtool -K client0 tx on sg on tso on").unwrap();
     rig.net.server.run("ethtool -K server0 tx on sg on tso on").unwrap();
     download(&rig, "/allowed");

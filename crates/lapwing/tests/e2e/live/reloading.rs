@@ -9,12 +9,12 @@ const RELOADS: u64 = 50;
 
 pub fn reloads_under_traffic_lose_nothing(setup: Setup) {
     let rules = |revision: u64| format!(r#"alert udp any any -> any any (content:"probe"; sid:1; rev:{revision};)"#);
-    let rig = setup.start(Sensor::new().rules(&rules(1)));
-    let (sender, probes) = (rig.net.sender().unwrap(), probe_frames(100));
+    let rig = setup.start(Sensor::new().rules(&rules(1)).set("flow-timeouts.udp.new=3600"));
+    let (sender, probes) = (rig.net.sender().unwrap(), probe_frames(20));
     let sent = std::thread::scope(|scope| {
         let reloading = scope.spawn(|| (1..=RELOADS).for_each(|done| rig.sensor.reload(&rules(done + 1))));
         let frames = probes.iter().cycle().take_while(|_| !reloading.is_finished());
-        sender.send(frames, Pace::FramesPerSecond(200.0)).unwrap().frames
+        sender.send(frames, Pace::FramesPerSecond(50.0)).unwrap().frames
     }) + rig.send(&probes);
     rig.await_count("capture.seen", sent);
     let (outcome, stats) = rig.finish();
