@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-/// The most that Linux can be built for.
-const MOST_CPUS: usize = 8192;
+use capture::live::processors::parse_list;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cpus(pub BTreeSet<usize>);
@@ -14,14 +13,7 @@ impl FromStr for Cpus {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = |text: &str| text.trim().parse().ok().filter(|&cpu| cpu < MOST_CPUS);
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            Some(number(first)?..=number(last)?).filter(|range| !range.is_empty())
-        };
-        let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
-        let ranges = ranges.ok_or_else(|| format!("expected CPUs below {MOST_CPUS}, such as 2-5,8"))?;
-        Ok(Self(ranges.into_iter().flatten().collect()))
+        Ok(Self(parse_list(text).ok_or("expected a list of CPUs, such as 2-5,8")?.into_iter().collect()))
     }
 }
 

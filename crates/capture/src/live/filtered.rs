@@ -12,7 +12,7 @@ use crate::{Filter, FilterError, Verdict};
 impl Port {
     /// Only the Ethernet frames that `expression` accepts are inspected. As with a filter in the kernel, the
     /// others go no further.
-    pub fn filtered(self, expression: Option<&str>, forwards: bool) -> Result<Self, FilterError> {
+    pub fn filtered(self, expression: Option<&str>, forwards: bool) -> io::Result<Self> {
         let Some(expression) = expression else { return Ok(self) };
         let wrap = |source| {
             let mut filter = Filter::new(expression)?;
@@ -20,7 +20,15 @@ impl Port {
             filter.accepts(&Frame::new(&[], LinkType::ETHERNET, Timestamp::default(), 0))?;
             Ok(Box::new(Filtered { source, filter, forwards }) as Box<dyn Source>)
         };
-        Ok(Self { sources: self.sources.into_iter().map(wrap).collect::<Result<_, _>>()?, ..self })
+        Ok(Self {
+            sources: self
+                .sources
+                .into_iter()
+                .map(wrap)
+                .collect::<Result<_, FilterError>>()
+                .map_err(io::Error::other)?,
+            ..self
+        })
     }
 }
 

@@ -4,6 +4,11 @@
 
 #[cfg(target_os = "linux")]
 mod af_packet;
+#[cfg(target_os = "linux")]
+mod af_xdp;
+#[cfg(target_os = "linux")]
+#[cfg_attr(not(feature = "dpdk"), path = "without_dpdk.rs")]
+mod dpdk;
 mod interface;
 mod pcap;
 
@@ -43,6 +48,22 @@ pub const METHODS: &[Method] = &[
         help: "Capture with libpcap, on IFACE or on the interfaces in the settings",
         run_mode: RunMode::AutoFp,
         plan: pcap::plan,
+    },
+    #[cfg(target_os = "linux")]
+    Method {
+        flag: "af-xdp",
+        section: "af-xdp",
+        help: "Capture with AF_XDP, on IFACE or on the interfaces in the settings",
+        run_mode: RunMode::Workers,
+        plan: af_xdp::plan,
+    },
+    #[cfg(target_os = "linux")]
+    Method {
+        flag: "dpdk",
+        section: "dpdk",
+        help: "Capture with DPDK, on the port IFACE or on those in the settings",
+        run_mode: RunMode::Workers,
+        plan: dpdk::plan,
     },
 ];
 

@@ -22,6 +22,9 @@ const NAP: Duration = Duration::from_micros(200);
 /// How often a full transmit queue is offered the rest of a burst.
 const TRANSMIT_TRIES: usize = 8;
 
+/// A port cannot be told to stop receiving and keep what it has. No queue holds more frames than this.
+const MOST_QUEUED: usize = 1 << 16;
+
 type Burst = SmallVec<[Buffer; MOST_ARRIVALS]>;
 
 /// The source that forwards into it shares it with the one that sends rejects back by it. It is locked once a burst.
@@ -35,6 +38,8 @@ pub(super) struct BurstSource {
     onward: Option<Outlet>,
     /// Wakes the thread, if it may sleep at all.
     alarm: Option<TimerFd>,
+    /// How many more frames to take, once the run is ending.
+    left_to_drain: Option<usize>,
     unsent: u64,
 }
 
@@ -48,7 +53,7 @@ impl BurstSource {
     ) -> io::Result<Self> {
         let alarm =
             (may_sleep || inlet.is_none()).then(|| TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC));
-        Ok(Self { devices, inlet, back, onward, alarm: alarm.transpose()?, unsent: 0 })
+        Ok(Self { devices, inlet, back, onward, alarm: alarm.transpose()?, left_to_drain: None, unsent: 0 })
     }
 
     fn shim(&self) -> &Shim {
@@ -144,7 +149,7 @@ impl BurstSource {
 
 impl Source for BurstSource {
     fn receive(&mut self, inspect: &mut Inspect<'_>) -> io::Result<usize> {
-        let Some(inlet) = &self.inlet else { return Ok(0) };
+        let Some(inlet) = self.inlet.as_ref().filter(|_| self.left_to_drain != Some(0)) else { return Ok(0) };
         self.register_thread();
         let mut buffers = [ptr::null_mut(); MOST_ARRIVALS];
         let mut views = [View { data: ptr::null(), length: 0, checksum_is_good: false }; MOST_ARRIVALS];
@@ -158,6 +163,7 @@ impl Source for BurstSource {
         } else if let Some(alarm) = &self.alarm {
             alarm.set(Expiration::OneShot(NAP.into()), TimerSetTimeFlags::empty())?;
         }
+        self.left_to_drain = self.left_to_drain.map(|left| left.saturating_sub(count));
         Ok(count)
     }
 
@@ -167,5 +173,9 @@ impl Source for BurstSource {
 
     fn take_losses(&mut self) -> Losses {
         Losses { unsent: std::mem::take(&mut self.unsent), ..Losses::default() }
+    }
+
+    fn stop(&mut self) {
+        self.left_to_drain = Some(MOST_QUEUED);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use aya::maps::{MapData, XskMap};
@@ -10,6 +10,7 @@ use aya::programs::XdpMode;
 use aya::programs::links::FdLink;
 use wire::LinkType;
 
+use super::socket::drops;
 use super::{AfXdp, AttachMode};
 use crate::bpf::{BpfError, Loaded, Object};
 use crate::live::af_packet::socket::{Device, Socket};
@@ -117,9 +118,20 @@ impl Drop for Attachment {
 
 /// An interface with more queues or a greater MTU than its sockets were made for would lose frames unseen.
 pub struct Watch {
-    pub interface: String,
-    pub shape: Shape,
-    pub system: SystemLink,
+    interface: String,
+    shape: Shape,
+    system: SystemLink,
+    /// Sockets whose drops the driver may count as its own too.
+    sockets: Vec<Arc<Socket>>,
+    /// The interface's drops so far, and how many of those have been reported.
+    dropped: u64,
+    reported: u64,
+}
+
+impl Watch {
+    pub fn new(interface: String, shape: Shape, sockets: Vec<Arc<Socket>>) -> io::Result<Self> {
+        Ok(Self { system: SystemLink::new(&interface)?, interface, shape, sockets, dropped: 0, reported: 0 })
+    }
 }
 
 impl Link for Watch {
@@ -131,6 +143,12 @@ impl Link for Watch {
     }
 
     fn take_losses(&mut self) -> Losses {
-        self.system.take_losses()
+        // A socket counts a frame before the driver does, so it is asked second.
+        let losses = self.system.take_losses();
+        let at_sockets: u64 = self.sockets.iter().filter_map(|socket| drops(socket)).sum();
+        self.dropped += losses.kernel;
+        let kernel = self.dropped.saturating_sub(at_sockets + self.reported);
+        self.reported += kernel;
+        Losses { kernel, ..losses }
     }
 }

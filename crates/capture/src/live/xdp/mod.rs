@@ -18,7 +18,7 @@ use self::attachment::{Attachment, Shape, Watch};
 use self::lane::Lane;
 use self::socket::{Buffers, Inlet, Outlet, Place};
 use self::source::Queues;
-use super::{Port, Source, SystemLink};
+use super::{Port, Source};
 
 /// The kernel frees a queue some time after its last socket has closed.
 const BUSY_QUEUE_PATIENCE: Duration = Duration::from_secs(3);
@@ -146,10 +146,12 @@ impl Side<'_> {
         let (interface, polls_busily) = (settings.interface.clone(), settings.busy_poll.is_some());
         let kind = if attachment.is_native { "native" } else { "generic" };
         log::info!("{interface}: {kind} XDP, {} mode, queues: {}", mode.name(), shape.queues);
+        let shared_drops = lanes.iter().flatten().filter(|_| attachment.is_native);
+        let watch = Watch::new(interface, shape, shared_drops.map(|lane| lane.inlet.socket.clone()).collect())?;
         let source = |lanes| {
             Ok(Box::new(Queues::new(lanes, attachment.clone(), peer.clone(), polls_busily)?) as Box<dyn Source>)
         };
         let sources = lanes.into_iter().map(source).collect::<io::Result<_>>()?;
-        Ok(Port { sources, link: Box::new(Watch { system: SystemLink::new(&interface)?, interface, shape }) })
+        Ok(Port { sources, link: Box::new(watch) })
     }
 }
