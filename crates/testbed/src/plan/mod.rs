@@ -30,7 +30,7 @@ pub struct Overrides {
     /// The rule file that every engine gets
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
-    /// Run the plan's short form: fewer points, one trial of each, and no waiting for engines' counters
+    /// Run the plan's short form: fewer points and seconds, and one trial of each
     #[arg(long)]
     short: bool,
     /// How often each point is measured
@@ -138,7 +138,7 @@ impl Plan {
             title: file.title.unwrap_or_else(|| name.into()),
             trials: overrides.trials.or(overrides.short.then_some(1)).or(file.trials).unwrap_or(3),
             warm_up: file.warm_up.unwrap_or(1.0).min(if overrides.short { 0.5 } else { f64::MAX }),
-            counters: file.counters.unwrap_or(true) && !overrides.short,
+            counters: file.counters.unwrap_or(!overrides.short),
             hosts: match (file.sender, file.sensor) {
                 (Some(sender), Some(sensor)) => Some([sender, sensor]),
                 (None, None) => None,

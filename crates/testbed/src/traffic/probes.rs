@@ -43,10 +43,11 @@ pub fn fence() -> [Template; 1] {
     datagram(FENCE, 40_002)
 }
 
-/// How many probes go into a trial: one for twenty frames, but from 20 to 1,000 a second and no more than a listener
-/// can hold.
+/// How many probes go into a trial: one for 20 frames at low rates and for 300 at high ones, but no more than a
+/// listener can hold.
 pub fn count(frames_per_second: f64, seconds: f64) -> u16 {
-    ((frames_per_second / 20.0).clamp(20.0, 1000.0) * seconds).clamp(1.0, 30_000.0) as u16
+    let rate = (frames_per_second / 20.0).clamp(20.0, 1000.0).max(frames_per_second / 300.0);
+    (rate * seconds).clamp(1.0, 30_000.0) as u16
 }
 
 /// Which probe a frame is, if it is one.
