@@ -27,6 +27,11 @@ macro_rules! for_each_method {
     };
 }
 
+// These have rows of their own, so they come after the macro.
+mod af_xdp;
+#[cfg(feature = "dpdk")]
+mod dpdk;
+
 const SMALL_RING: &str = "--set af-packet.0.ring-size=300";
 const AF_PACKET: Setup = Setup { cramped: SMALL_RING, ..Setup::new("-i sensor0 --set af-packet.0.interface=default") };
 const PAIR: Setup = Setup { cramped: SMALL_RING, ..Setup::new(

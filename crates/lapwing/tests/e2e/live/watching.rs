@@ -7,7 +7,7 @@ use super::rig::{Setup, counter, probe_frames};
 use crate::harness::{Outcome, PROBE_RULE, Sensor};
 use crate::running::eventually;
 
-const RULES: &str = r#"
+pub const RULES: &str = r#"
 alert http any any -> any any (http.uri; content:"/admin"; flowbits:set,asked; sid:1;)
 alert http any any -> any any (flowbits:isset,asked; file.data; content:"the end"; sid:2;)
 alert dns any any -> any any (dns.query; content:"bad.example"; sid:3;)
@@ -16,7 +16,7 @@ alert icmp any any -> any any (itype:128; sid:5;)
 alert ftp-data any any -> any any (ftpdata_command:retr; sid:6;)
 "#;
 
-fn traffic() -> Capture {
+pub fn traffic() -> Capture {
     let mut capture = Capture::new();
     let body = format!("HTTP/1.1 200 OK\r\nContent-Length: 5007\r\n\r\n{}the end", "x".repeat(5000));
     for host in 1..=12 {
@@ -28,6 +28,13 @@ fn traffic() -> Capture {
         capture.push(udp(&at(5000), "192.0.2.53:53", dns::query(1, "bad.example", 1)).vlan(7));
         capture.push_all(udp(&at(6000), "192.0.2.1:9", "scattered over three fragments").fragments(16));
         capture.push(ping(&format!("fd00::{host}"), "2001:db8::1", 1, 1, "hello"));
+    }
+    capture
+}
+
+pub fn with_ftp(mut capture: Capture) -> Capture {
+    for host in 1..=12 {
+        let at = |port: u16| format!("10.0.0.{host}:{port}");
         let mut control = capture.tcp(&at(41000), "192.0.2.1:21");
         control.handshake().server("220 ready\r\n").client("USER a\r\n").server("230 in\r\n").client("PASV\r\n");
         control.server("227 Entering Passive Mode (192,0,2,1,200,0)\r\n").client("RETR a\r\n").server("150 ok\r\n");
@@ -36,7 +43,7 @@ fn traffic() -> Capture {
     capture
 }
 
-fn alerts(outcome: &Outcome) -> Vec<String> {
+pub fn alerts(outcome: &Outcome) -> Vec<String> {
     let describe = |alert: &serde_json::Value| {
         let fields = ["src_ip", "src_port", "dest_ip", "dest_port", "vlan", "app_proto"].map(|name| &alert[name]);
         format!("{} {fields:?}", alert["alert"]["signature_id"])
@@ -47,9 +54,17 @@ fn alerts(outcome: &Outcome) -> Vec<String> {
 }
 
 pub fn replay_gives_the_alerts_of_the_file(setup: Setup) {
-    let capture = traffic();
+    replay(setup, with_ftp(traffic()), 6);
+}
+
+/// A veth hashes ports too when it picks a queue, and cannot be told otherwise, so it parts FTP's two connections.
+pub fn replay_of_unrelated_flows_gives_the_alerts_of_the_file(setup: Setup) {
+    replay(setup, traffic(), 5);
+}
+
+fn replay(setup: Setup, capture: Capture, last_sid: u64) {
     let read = Sensor::new().rules(RULES).capture(&capture).run();
-    assert!((1..=6).all(|sid| read.sids().contains(&sid)), "{:?}", read.sids());
+    assert!((1..=last_sid).all(|sid| read.sids().contains(&sid)), "{:?}", read.sids());
 
     let rig = setup.start(Sensor::new().rules(RULES));
     let sent = rig.send(capture.records().iter().map(|record| &record.data));
