@@ -48,7 +48,7 @@ impl Ranks {
     /// A flow that is new since the change comes here too, with nothing to translate.
     #[cold]
     pub fn bring_over(&self, generation: u8, state: &mut FlowState, session: &mut Session) {
-        state.generation = generation;
+        (state.generation, state.classes) = (generation, Default::default());
         let Some(parser) = session.parser_mut() else { return };
         for index in 0.. {
             let Some(tx) = parser.tx_mut(index) else { break };

@@ -88,6 +88,7 @@ pub struct Flow {
     /// Whether it ended while the table was short of memory.
     pub emergency: bool,
     icmp_code: u8,
+    is_reversed: bool,
     exceptions: u8,
 }
 
@@ -114,7 +115,8 @@ impl Flow {
                 Transport::Icmpv6(icmp) => icmp.code(),
                 _ => 0,
             },
-            exceptions: 0,
+            is_reversed: false,
+ exceptions: 0,
         }
     }
 
@@ -186,10 +188,17 @@ impl Flow {
         self.state == FlowState::Established || self.tcp.as_ref().is_some_and(|tcp| tcp.is_established())
     }
 
+    /// Whether its server is the end that sent its first packet.
+    #[inline]
+    pub fn is_reversed(&self) -> bool {
+        self.is_reversed
+    }
+
     /// Makes the client the server. Directions that the caller holds must be turned too.
     pub fn reverse(&mut self) {
         std::mem::swap(&mut self.key.source, &mut self.key.destination);
-        self.totals.swap();
+        self.is_reversed = !self.is_reversed;
+ self.totals.swap();
         self.ttl.swap();
         if let Some(tcp) = &mut self.tcp {
             tcp.reverse();

@@ -13,5 +13,5 @@ pub use matcher::{Algorithm, Hits, Literal, Matcher, MatcherError};
 pub use needle::Needle;
 pub use rarity::Rarity;
 pub use regex::{Exhausted, Regex, RegexError, RegexFlags, RegexLimits, RegexScratch};
-pub use sieve::{ByteSet, Sieve};
+pub use sieve::{ByteSet, Entries, Sieve};
 pub use simd::{Simd, prefetch};

@@ -41,19 +41,22 @@ const BLOCK: usize = 256;
 /// How many columns are applied before asking whether more are needed.
 const GROUP: usize = 3;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(align(32))]
 struct Row([u64; BLOCK / 64]);
 
+/// Some of a sieve's entries.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Entries(Vec<Row>);
+
 struct Block {
-    all: Row,
     /// Only the key bytes that some entry limits, those that limit the most entries first.
     groups: Vec<Group>,
     rows: Vec<Row>,
 }
 
 struct Group {
-    /// The entries that a later group limits.
+    /// The entries that this group or a later one limits.
     limited: Row,
     columns: [Column; GROUP],
 }
@@ -92,26 +95,76 @@ impl Sieve {
         Self { blocks: entries.chunks(BLOCK).map(Block::new).collect() }
     }
 
+    /// Leaves in `accepting` those of `entries` that accept `key`, and says whether there are any.
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.blocks.is_empty()
+    pub fn select(&self, simd: Simd, key: &[u8; KEY_LENGTH], entries: &Entries, accepting: &mut Entries) -> bool {
+        if accepting.0.len() != entries.0.len() {
+            accepting.0.resize(entries.0.len(), Row::default());
+        }
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code)]
+        if simd.has_avx2() {
+            // SAFETY: the processor has AVX2.
+            return unsafe { self.narrow_avx2(key, entries, accepting) };
+        }
+        let _ = simd;
+        self.narrow(key, entries, accepting)
     }
 
-    /// Calls `accepted` with the index of each entry that accepts `key`, in order.
+    #[inline(always)]
+    fn narrow(&self, key: &[u8; KEY_LENGTH], entries: &Entries, accepting: &mut Entries) -> bool {
+        let mut any = false;
+        for ((block, entries), accepting) in self.blocks.iter().zip(&entries.0).zip(&mut accepting.0) {
+            *accepting = block.narrow(key, *entries);
+            any |= !accepting.is_empty();
+        }
+        any
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn narrow_avx2(&self, key: &[u8; KEY_LENGTH], entries: &Entries, accepting: &mut Entries) -> bool {
+        self.narrow(key, entries, accepting)
+    }
+}
+
+impl Entries {
     #[inline]
-    pub fn select(&self, simd: Simd, key: &[u8; KEY_LENGTH], mut accepted: impl FnMut(usize)) {
-        for (number, block) in self.blocks.iter().enumerate() {
-            let mut left = block.all;
-            if !block.narrow_with(simd, key, &mut left) {
-                continue;
-            }
-            for (index, mut word) in left.0.into_iter().enumerate() {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn contains(&self, entry: usize) -> bool {
+        self.0.get(entry / BLOCK).is_some_and(|row| row.0[entry % BLOCK / 64] >> (entry % 64) & 1 != 0)
+    }
+
+    /// Visits each in order, for as long as `visit` says to go on. Says whether it reached the end.
+    #[inline]
+    pub fn all(&self, mut visit: impl FnMut(usize) -> bool) -> bool {
+        for (number, row) in self.0.iter().enumerate() {
+            for (index, mut word) in row.0.into_iter().enumerate() {
                 while word != 0 {
-                    accepted(number * BLOCK + index * 64 + word.trailing_zeros() as usize);
+                    if !visit(number * BLOCK + index * 64 + word.trailing_zeros() as usize) {
+                        return false;
+                    }
                     word &= word - 1;
                 }
             }
         }
+        true
+    }
+}
+
+impl FromIterator<usize> for Entries {
+    /// No entry may be given twice.
+    fn from_iter<I: IntoIterator<Item = usize>>(entries: I) -> Self {
+        let mut rows = Vec::new();
+        for entry in entries {
+            rows.resize(rows.len().max(entry / BLOCK + 1), Row::default());
+            rows[entry / BLOCK].flip(entry % BLOCK);
+        }
+        Self(rows)
     }
 }
 
@@ -136,45 +189,24 @@ impl Block {
         let (mut rows, mut groups, mut free) = (Vec::new(), Vec::new(), all);
         for tables in tables.as_chunks::<GROUP>().0.iter().rev() {
             let columns = tables.each_ref().map(|(place, table)| Column::new(*place, table, &mut rows));
-            groups.insert(0, Group { limited: Row(free.0.map(|word| !word)), columns });
             free = tables.iter().fold(free, |free, (_, table)| free.and(&unlimited(table)));
+            groups.insert(0, Group { limited: Row(free.0.map(|word| !word)), columns });
         }
-        Self { all, groups, rows }
-    }
-
-    /// Leaves the entries that accept `key`, and says whether there are any.
-    #[inline]
-    fn narrow_with(&self, simd: Simd, key: &[u8; KEY_LENGTH], entries: &mut Row) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        #[allow(unsafe_code)]
-        if simd.has_avx2() {
-            // SAFETY: the processor has AVX2.
-            return unsafe { self.narrow_avx2(key, entries) };
-        }
-        let _ = simd;
-        self.narrow(key, entries)
+        Self { groups, rows }
     }
 
     #[inline(always)]
-    fn narrow(&self, key: &[u8; KEY_LENGTH], entries: &mut Row) -> bool {
-        let mut left = *entries;
+    fn narrow(&self, key: &[u8; KEY_LENGTH], mut left: Row) -> Row {
         for group in &self.groups {
+            if left.and(&group.limited).is_empty() {
+                break;
+            }
             for column in &group.columns {
                 let row = column.row_of[usize::from(key[column.place as usize % KEY_LENGTH])];
                 left = left.and(&self.rows[column.first_row as usize + usize::from(row)]);
             }
-            if left.and(&group.limited).is_empty() {
-                break;
-            }
         }
-        *entries = left;
-        !left.is_empty()
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn narrow_avx2(&self, key: &[u8; KEY_LENGTH], entries: &mut Row) -> bool {
-        self.narrow(key, entries)
+        left
     }
 }
 
@@ -210,9 +242,14 @@ mod tests {
         ) {
             let accepts = |entry: &usize| entries[*entry].iter().all(|(place, allowed)| allowed.contains(key[*place]));
             for simd in [Simd::PORTABLE, Simd::best()] {
-                let mut selected = Vec::new();
-                Sieve::new(&entries).select(simd, &key, |entry| selected.push(entry));
-                prop_assert_eq!(selected, (0..entries.len()).filter(accepts).collect::<Vec<_>>());
+                let (asked, mut accepting, mut selected) = ((0..entries.len()).step_by(2), Entries::default(), Vec::new());
+                let any = Sieve::new(&entries).select(simd, &key, &asked.clone().collect(), &mut accepting);
+                accepting.all(|entry| {
+                    selected.push(entry);
+                    accepting.contains(entry)
+                });
+                prop_assert_eq!(any, !selected.is_empty());
+                prop_assert_eq!(selected, asked.filter(accepts).collect::<Vec<_>>());
             }
         }
     }

@@ -64,3 +64,18 @@ pub fn prefetch<T>(value: &T) {
     }
     let _ = value;
 }
+
+/// For how many bytes the first one repeats, in whole steps of 64.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+pub(crate) fn run_length(bytes: &[u8]) -> usize {
+    use std::arch::x86_64::*;
+
+    let byte = _mm256_set1_epi8(bytes[0] as i8);
+    let is_run = |step: &&[u8; 64]| {
+        let [first, second] = [load(*step, 0), load(*step, 32)];
+        _mm256_movemask_epi8(_mm256_and_si256(_mm256_cmpeq_epi8(first, byte), _mm256_cmpeq_epi8(second, byte))) == -1
+    };
+    bytes.as_chunks().0.iter().take_while(is_run).count() * 64
+}

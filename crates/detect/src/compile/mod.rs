@@ -124,7 +124,7 @@ impl Builder {
         order::sort(&mut programs, &signatures, &settings.action_order);
         let prefilters = Prefilters::new(&programs, &buffers, &settings)?;
         for Program { header, .. } in programs.iter_mut().filter(|_| settings.prefilter) {
-            header.ends_settled = prefilters.keys.settles_ends(header);
+            header.ends_settled = prefilters.settle_ends(header);
         }
         let inspected = |&field: &FieldId| buffers.iter().any(|buffer| buffer.origin == Origin::Field(field));
         let bodies = Catalog::get().ids().filter(|field| field.field().is_fleeting()).filter(inspected).collect();

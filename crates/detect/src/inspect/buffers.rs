@@ -171,10 +171,8 @@ impl Inspection<'_> {
 
     /// Adds the rules of `index` that might match any of the buffer's values.
     #[inline]
-    pub(super) fn select_in(&mut self, buffer: BufferId, index: &crate::prefilter::Index, place: &Place<'_>) {
-        let work = &mut *self.work;
-        work.buffers.any((buffer, &self.rules.buffers[buffer.index()]), place, &mut work.machine, |window, _| {
-            index.select(&mut self.key, self.view.packet, window, &mut work.selection);
+    pub(super) fn select_in(&mut self, buffer: BufferId, index: &crate::prefilter::Index, place: &Place<'_>) { let work = &mut *self.work; if work.selector.rules_out(index) { return; } work.buffers.any((buffer, &self.rules.buffers[buffer.index()]), place, &mut work.machine, |window, _| {
+            work.selector.select(self.rules, index, self.view, window);
             false
         });
     }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use flow::Direction;
 use flow::tcp::Tracked;
+use protocols::Window;
 use protocols::session::{AppProto, Session, SessionEvents};
 
 use wire::Packet;
@@ -23,7 +24,7 @@ use self::alerts::Match;
 use self::buffers::Buffers;
 pub(crate) use self::transaction::stage_named;
 use crate::evaluate::{Machine, Surroundings};
-use crate::prefilter::{Key, Selection};
+use crate::prefilter::{Index, Selector};
 use crate::program::{Kind, Program, Rank};
 use crate::subject::{Apps, View};
 use crate::succession::Ranks;
@@ -64,7 +65,7 @@ impl Counters {
 struct Work {
     machine: Machine,
     buffers: Buffers,
-    selection: Selection,
+    selector: Selector,
     /// The transaction rules that this packet's raw data may trigger.
     triggered_by_raw: Vec<Rank>,
     matches: Vec<Match>,
@@ -85,7 +86,7 @@ impl Work {
 struct Inspection<'a> {
     rules: &'a RuleSet,
     view: &'a View<'a>,
-    key: Key,
+    
     state: &'a mut FlowState,
     findings: &'a mut Findings,
     work: &'a mut Work,
@@ -96,7 +97,7 @@ impl Detector {
         let work = Work {
             machine: Machine::new(&rules.settings, gate),
             buffers: Buffers::new(rules.buffers.len()),
-            selection: Selection::default(),
+            selector: Selector::new(&rules),
             triggered_by_raw: Vec::new(),
             matches: Vec::new(),
             counters: Counters::default(),
@@ -205,8 +206,8 @@ impl Detector {
         changed: bool,
         findings: &mut Findings,
     ) {
-        let key = self.rules.prefilters.keys.key(view, state.bit_summary);
-        let mut inspection = Inspection { rules: &self.rules, view, key, state, findings, work: &mut self.work };
+        self.work.selector.classify(&self.rules, view, state.bit_summary, &mut state.classes);
+        let mut inspection = Inspection { rules: &self.rules, view, state, findings, work: &mut self.work };
         // A panic may have left some behind.
         inspection.work.matches.clear();
         inspection.packet(session.as_deref());
@@ -231,23 +232,10 @@ impl Inspection<'_> {
         mut select: impl FnMut(&mut Self),
         mut attempt: impl FnMut(&mut Self, Rank, &Program),
     ) {
-        let (rules, mut next) = (self.rules, 0);
-        'select: loop {
-            let bits = self.state.bit_summary;
-            self.key.set_flow_bits(bits);
-            self.work.selection.ranks.clear();
-            if rules.settings.prefilter {
-                select(self);
-            } else {
-                self.work.selection.ranks.extend(0..rules.programs.len() as Rank);
-            }
-            if self.work.selection.ranks.is_empty() {
-                return;
-            }
-            self.work.selection.ranks.sort_unstable();
+        let (rules, mut next) = (self.rules, 0); 'select: loop { let bits = self.state.bit_summary; self.work.selector.ranks().clear(); if rules.settings.prefilter { select(self); } else { self.work.selector.ranks().extend(0..rules.programs.len() as Rank); } if self.work.selector.ranks().is_empty() { return; } self.work.selector.ranks().sort_unstable();
             self.work.lap(Stage::Prefilters);
-            for place in 0..self.work.selection.ranks.len() {
-                let rank = self.work.selection.ranks[place];
+            for place in 0..self.work.selector.ranks().len() {
+                let rank = self.work.selector.ranks()[place];
                 if rank < next {
                     continue;
                 }
@@ -267,14 +255,21 @@ impl Inspection<'_> {
                     self.work.triggered_by_raw.push(rank);
                 }
                 if self.state.bit_summary != bits {
-                    continue 'select;
+                    self.work.selector.classify(rules, self.view, self.state.bit_summary, &mut self.state.classes);
+continue 'select;
                 }
             }
             return;
         }
     }
 
-    /// Whether the rule's header and conditions hold.
+    /// Adds the rules of `index` that might match `window`.
+#[inline]
+fn select(&mut self, index: &Index, window: Window<'_>) {
+    self.work.selector.select(self.rules, index, self.view, window);
+}
+
+/// Whether the rule's header and conditions hold.
     #[inline]
     fn admits(&self, program: &Program, tx: Option<u64>) -> bool {
         let Self { rules, view, state, findings, work, .. } = self;

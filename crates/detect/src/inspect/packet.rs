@@ -44,7 +44,7 @@ impl Inspection<'_> {
         if view.first {
             self.try_each(
                 Kind::IpOnly,
-                |this| rules.prefilters.ip_only.select(&mut this.key, view.packet, NOTHING, &mut this.work.selection),
+                |this| this.select(&rules.prefilters.ip_only, NOTHING),
                 |this, rank, program| {
                     if this.admits(program, None) {
                         this.matched(program, Match::new(rank), None);
@@ -82,20 +82,20 @@ impl Inspection<'_> {
 
     #[inline]
     fn select_for_packet(&mut self) {
-        let (view, key, selection) = (self.view, &mut self.key, &mut self.work.selection);
+        let view = self.view;
         let indexes = self.rules.prefilters.packets(view.packet.protocol, view.direction);
 
         if let Some(payload) = view.payload() {
-            indexes.payload.select(key, view.packet, payload, selection);
+            self.select(&indexes.payload, payload);
             if view.tracked.added.is_none() && view.packet.protocol == protocol::TCP {
-                indexes.stream.select(key, view.packet, payload, selection);
+                self.select(&indexes.stream, payload);
             }
         } else {
-            indexes.bare.select(key, view.packet, Window { offset: 0, data: view.packet.payload }, selection);
+            self.select(&indexes.bare, Window { offset: 0, data: view.packet.payload });
         }
         if view.raw_ready {
             for chunk in view.chunks(Reach::New) {
-                indexes.stream.select(key, view.packet, chunk, selection);
+                self.select(&indexes.stream, chunk);
             }
         }
     }

@@ -163,10 +163,7 @@ impl Inspection<'_> {
                 self.select_in(watched.buffer, index, &place);
             }
         }
-        let selection = &mut self.work.selection;
-        indexes.bare.select(&mut self.key, self.view.packet, NOTHING, selection);
-        selection.ranks.extend_from_slice(&self.work.triggered_by_raw);
-        selection.ranks.extend(under_way.iter().filter(|(_, state)| state & SETTLED == 0).map(|&(rank, _)| rank));
+        self.select(&indexes.bare, NOTHING); let ranks = self.work.selector.ranks(); ranks.extend_from_slice(&self.work.triggered_by_raw); ranks.extend(under_way.iter().filter(|(_, state)| state & SETTLED == 0).map(|&(rank, _)| rank));
     }
 
     /// Takes a rule as far as it can go. Its `state` is `None` until it has started.

@@ -1,15 +1,47 @@
 //! Rules found by an address that they list.
 
-use rules::AddressSet;
+use rules::{AddressSet, RangeSet};
 use wire::Address;
 
+use super::class::Guard;
 use crate::program::Rank;
 
 const BLOCK_BITS: u32 = 12;
 
+type Guarded = (Rank, Guard);
+
+/// The addresses that any rule lists, roughly. It spares most flows every search of a [`HostIndex`].
+pub struct Listed {
+    /// One bit for each /20.
+    v4: Vec<u64>,
+    v6: RangeSet<u128>,
+}
+
+impl Listed {
+    pub fn new<'a>(sets: impl Iterator<Item = &'a AddressSet>) -> Self {
+        let (mut v4, mut v6) = (vec![0; (u32::MAX >> BLOCK_BITS) as usize / 64 + 1], Vec::new());
+        for set in sets {
+            for block in set.v4.ranges().iter().flat_map(|&(first, last)| first >> BLOCK_BITS..=last >> BLOCK_BITS) {
+                v4[block as usize / 64] |= 1 << (block % 64);
+            }
+            v6.extend(set.v6.ranges());
+        }
+        Self { v4, v6: RangeSet::new(v6) }
+    }
+
+    #[inline]
+    pub fn may_hold(&self, address: Address) -> bool {
+        let block = address.as_u128() as u32 >> BLOCK_BITS;
+        if address.is_ipv6() {
+            self.v6.contains(address.as_u128())
+        } else {
+            self.v4[block as usize / 64] >> (block % 64) & 1 != 0
+        }
+    }
+}
+
 pub struct HostIndex {
-    /// One bit for each /20 of IPv4 that some rule lists a part of, which spares most searches.
-    listed: Vec<u64>,
+    rules: Vec<Guarded>,
     v4: Ranges<u32>,
     v6: Ranges<u128>,
 }
@@ -21,28 +53,19 @@ pub fn is_narrow(set: &AddressSet) -> bool {
 }
 
 impl HostIndex {
-    pub fn new(sets: &[(Rank, &AddressSet)]) -> Self {
-        let mut listed = vec![0; (u32::MAX >> BLOCK_BITS) as usize / 64 + 1];
-        for block in sets
-            .iter()
-            .flat_map(|(_, set)| set.v4.ranges())
-            .flat_map(|&(first, last)| first >> BLOCK_BITS..=last >> BLOCK_BITS)
-        {
-            listed[block as usize / 64] |= 1 << (block % 64);
-        }
+    pub fn new(sets: &[(Guarded, &AddressSet)]) -> Self {
         Self {
-            listed,
-            v4: Ranges::new(sets.iter().map(|&(rank, set)| (rank, set.v4.ranges()))),
-            v6: Ranges::new(sets.iter().map(|&(rank, set)| (rank, set.v6.ranges()))),
+            rules: sets.iter().map(|&(rule, _)| rule).collect(),
+            v4: Ranges::new((0..).zip(sets.iter().map(|(_, set)| set.v4.ranges()))),
+            v6: Ranges::new((0..).zip(sets.iter().map(|(_, set)| set.v6.ranges()))),
         }
     }
 
-    #[inline]
-    pub fn select(&self, address: Address, found: &mut Vec<Rank>) {
-        let block = address.as_u128() as u32 >> BLOCK_BITS;
+    pub fn select(&self, address: Address, mut found: impl FnMut(&Guarded)) {
+        let found = |rule: u32| found(&self.rules[rule as usize]);
         if address.is_ipv6() {
             self.v6.select(address.as_u128(), found);
-        } else if self.listed[block as usize / 64] >> (block % 64) & 1 != 0 {
+        } else {
             self.v4.select(address.as_u128() as u32, found);
         }
     }
@@ -52,31 +75,31 @@ impl HostIndex {
 struct Ranges<T> {
     firsts: Vec<T>,
     /// Each range's last point, the greatest last point so far, and its rule.
-    rest: Vec<(T, T, Rank)>,
+    rest: Vec<(T, T, u32)>,
 }
 
 impl<T: Copy + Ord + Default> Ranges<T> {
-    fn new<'a>(sets: impl Iterator<Item = (Rank, &'a [(T, T)])>) -> Self
+    fn new<'a>(sets: impl Iterator<Item = (u32, &'a [(T, T)])>) -> Self
     where
         T: 'a,
     {
-        let mut all: Vec<_> = sets.flat_map(|(rank, ranges)| ranges.iter().map(move |&range| (range, rank))).collect();
+        let mut all: Vec<_> = sets.flat_map(|(rule, ranges)| ranges.iter().map(move |&range| (range, rule))).collect();
         all.sort_unstable();
         let mut reach = T::default();
-        let split = |((first, last), rank): ((T, T), Rank)| {
+        let split = |((first, last), rule): ((T, T), u32)| {
             reach = reach.max(last);
-            (first, (last, reach, rank))
+            (first, (last, reach, rule))
         };
         let (firsts, rest) = all.into_iter().map(split).unzip();
         Self { firsts, rest }
     }
 
     #[inline]
-    fn select(&self, point: T, found: &mut Vec<Rank>) {
+    fn select(&self, point: T, mut found: impl FnMut(u32)) {
         let begun = &self.rest[..self.firsts.partition_point(|&first| first <= point)];
-        for &(last, _, rank) in begun.iter().rev().take_while(|&&(_, reach, _)| reach >= point) {
+        for &(last, _, rule) in begun.iter().rev().take_while(|&&(_, reach, _)| reach >= point) {
             if last >= point {
-                found.push(rank);
+                found(rule);
             }
         }
     }

@@ -1,23 +1,26 @@
 //! The rules that are tried in one place, each filed under what best tells it from ordinary traffic.
 
-use foldhash::HashMap;
+use std::convert::Infallible;
+
 use protocols::Window;
+use search::{Algorithm, Entries, Hits, Literal, MatcherError, Rarity, Sieve, Simd};
 
-use search::{Algorithm, Hits, Literal, Matcher, MatcherError, Rarity, Sieve, Simd};
-use wire::Packet;
-
+use super::class::{Class, Classifier, Guard};
+use super::finder::Finder;
 use super::hosts::{HostIndex, is_narrow};
-use super::key::{Guard, Key, Keys};
+use super::key::{Keys, Limits};
 use super::plan::{LEADING_BYTES, LONG, Plan};
 use crate::program::{Program, Rank};
+use crate::subject::View;
 
-/// Up to this many rules search for their own short literals quicker than one scan of long data finds them all.
-const WORTH_A_SCAN: usize = 26;
-
+/// Up to this many rules search for their own literals quicker than one scan finds those of all.
+const WORTH_A_SCAN: usize = 6;
 /// With no literal shorter than this, the matcher tests only every fourth position...
 const LONGER: usize = 7;
-/// ...which is worth leaving up to this many shorter ones to the sieve.
+/// ...which is worth leaving up to this many shorter ones to each class's own matcher.
 const FEW_MEDIUM: usize = 24;
+/// A long buffer is not scanned for all its rules' literals if only this many of the rules have no tight limits.
+const FEW_OPEN: usize = 64;
 
 pub struct Entry<'a> {
     pub rank: Rank,
@@ -25,180 +28,183 @@ pub struct Entry<'a> {
     pub plan: Plan<'a>,
 }
 
-#[derive(Default)]
-pub struct Index {
-    /// Rules with a long literal.
-    long: Option<Box<dyn Matcher>>,
-    /// Where each literal's rules start in `guarded`, and after them where the last one's end.
-    starts: Vec<u32>,
-    guarded: Vec<(Rank, Guard)>,
-    /// Rules with no literal that list a few sources, and those that list a few destinations.
-    hosts: Option<[HostIndex; 2]>,
-    /// All other rules.
-    sieve: Sieve,
-    sieved: Vec<(Rank, Wanted)>,
-    /// The literals that the sieve does not check.
-    near: Vec<Literal>,
-    anywhere: Vec<Literal>,
-    /// Finds all of `anywhere` at once.
-    short: Option<Box<dyn Matcher>>,
+/// What all indexes are built with.
+pub struct Means {
+    pub classifier: Classifier,
+    pub keys: Keys,
+    pub rarity: Rarity,
+    pub algorithm: Algorithm,
 }
 
-#[derive(Clone, Copy)]
-enum Wanted {
-    Nothing,
-    /// The literal with this index, which can only be near the start.
-    Near(u32),
-    Anywhere(u32),
+#[derive(Default)]
+pub struct Index {
+    /// Its place among the indexes of its rule set. All empty ones have 0.
+    pub(super) number: usize,
+    /// Rules with a long literal.
+    long: Option<Finder<(Rank, Guard)>>,
+    /// Rules with no literal that list a few sources, and those that list a few destinations.
+    hosts: Option<Box<[HostIndex; 2]>>,
+    /// All other rules: the gated ones, which are the sieve's entries, and then the open ones.
+    rest: Vec<Other>,
+    sieve: Sieve,
+    /// Finds the literals of all gated rules at once.
+    gated: Option<Finder<u32>>,
+    /// For any class at all.
+    pub(super) whole: Narrowed,
+}
+
+struct Other {
+    rank: Rank,
+    guard: Guard,
+    /// One that the sieve does not check.
+    literal: Option<Literal>,
+    /// Only its literal tells it from ordinary traffic.
+    is_open: bool,
+    needs_tests: bool,
+}
+
+/// The part of an index's other rules that can match the packets of some class.
+#[derive(Default)]
+pub struct Narrowed {
+    gated: Entries,
+    needs_tests: bool,
+    open: Option<Finder<u32>>,
 }
 
 /// The rules picked so far, and space to pick them in.
 #[derive(Default)]
-pub struct Selection {
+pub struct Picks {
     pub ranks: Vec<Rank>,
     hits: Hits,
-    awaiting_literal: Vec<(Rank, u32)>,
-}
-
-/// Gives equal literals one index.
-#[derive(Default)]
-struct Literals {
-    list: Vec<Literal>,
-    indexes: HashMap<Literal, u32>,
-}
-
-impl Literals {
-    fn add(&mut self, literal: Literal) -> u32 {
-        *self.indexes.entry(literal).or_insert_with_key(|literal| {
-            self.list.push(literal.clone());
-            self.list.len() as u32 - 1
-        })
-    }
-
-    fn build(self, algorithm: Algorithm, rarity: &Rarity) -> Result<Option<Box<dyn Matcher>>, MatcherError> {
-        (!self.list.is_empty()).then(|| algorithm.build(self.list, rarity)).transpose()
-    }
+    accepting: Entries,
 }
 
 impl Index {
-    pub(super) fn new(
-        entries: &[Entry<'_>],
-        is_short: bool,
-        keys: &Keys,
-        algorithm: Algorithm,
-        rarity: &Rarity,
-    ) -> Result<Self, MatcherError> {
-        let [mut long, mut near, mut short]: [Literals; 3] = Default::default();
-        let (mut guarded, mut hosts, mut sieved, mut limits) =
-            (Vec::new(), [Vec::new(), Vec::new()], Vec::new(), Vec::new());
+    pub(super) fn new(number: usize, entries: &[Entry<'_>], is_short: bool, means: &Means) -> Result<Self, MatcherError> {
         // In a short buffer a literal's bounds save less than a second table costs.
-        let literal_of = |plan: &Plan<'_>| {
-            plan.literal().map(|literal| {
-                if is_short && literal.needle.bytes().len() >= LONG {
-                    Literal::anywhere(literal.needle)
-                } else {
-                    literal
-                }
-            })
+        let literal_of = |entry: &Entry<'_>| {
+            let literal = entry.plan.literal()?;
+            let is_unbound = is_short && literal.needle.bytes().len() >= LONG;
+            Some(if is_unbound { Literal::anywhere(literal.needle) } else { literal })
         };
-        let is_medium =
-            |literal: &Literal| (LONG..LONGER).contains(&literal.needle.bytes().len()) && !literal.is_near_start();
-        let few_medium =
-            entries.iter().filter_map(|entry| literal_of(&entry.plan)).filter(is_medium).count() <= FEW_MEDIUM;
-        let is_long = |literal: &Literal| literal.needle.bytes().len() >= LONG && !(few_medium && is_medium(literal));
-        for &Entry { rank, program, ref plan } in entries {
+        let limits_of = |entry: &Entry<'_>| means.keys.limits(entry.program, &entry.plan);
+        let far = || entries.iter().filter_map(|entry| Some((entry, literal_of(entry)?))).filter(|(_, it)| !it.is_near_start());
+        let is_medium = |literal: &Literal| (LONG..LONGER).contains(&literal.needle.bytes().len());
+        let few_medium = far().filter(|(_, literal)| is_medium(literal)).nth(FEW_MEDIUM).is_none();
+        let few_open = !is_short && far().filter(|(entry, _)| !limits_of(entry).are_tight()).nth(FEW_OPEN).is_none();
+        let is_long = |literal: &Literal| {
+            literal.needle.bytes().len() >= LONG
+                && (literal.is_near_start() || !few_open && !(few_medium && is_medium(literal)))
+        };
+        let is_leading = |literal: &Literal| {
+            literal.end as usize <= LEADING_BYTES.min(literal.start as usize + literal.needle.bytes().len())
+        };
+
+        let (mut long, mut hosts, mut rest) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
+        for entry @ &Entry { rank, program, .. } in entries {
             let ends = [&*program.header.source.addresses, &*program.header.destination.addresses];
-            match (literal_of(plan), ends.iter().position(|set| is_narrow(set))) {
-                (Some(literal), _) if is_long(&literal) => guarded.push((long.add(literal), rank, keys.guard(program))),
-                (None, Some(end)) if keys.guard(program).ignores(end) => hosts[end].push((rank, ends[end])),
+            let guard = means.classifier.guard(program);
+            match (literal_of(entry), ends.iter().position(|set| is_narrow(set))) {
+                (Some(literal), _) if is_long(&literal) => long.push((literal, (rank, guard))),
+                (None, Some(end)) if guard.ignores(end) => hosts[end].push(((rank, guard), ends[end])),
                 (literal, _) => {
-                    let is_leading = |literal: &Literal| {
-                        literal.end as usize <= LEADING_BYTES.min(literal.start as usize + literal.needle.bytes().len())
-                    };
-                    sieved.push((
-                        rank,
-                        match literal.filter(|literal| !is_leading(literal)) {
-                            None => Wanted::Nothing,
-                            Some(literal) if literal.is_near_start() => Wanted::Near(near.add(literal)),
-                            Some(literal) => Wanted::Anywhere(short.add(literal)),
-                        },
-                    ));
-                    limits.push(keys.limits(program, plan));
+                    let (literal, limits) = (literal.filter(|literal| !is_leading(literal)), limits_of(entry));
+                    let is_open = literal.is_some() && !limits.are_tight();
+                    rest.push((Other { rank, guard, literal, is_open, needs_tests: limits.need_tests() }, limits));
                 }
             }
         }
-        guarded.sort_by_key(|&(literal, ..)| literal);
-        let starts = (0..=long.list.len() as u32)
-            .map(|literal| guarded.partition_point(|entry| entry.0 < literal) as u32)
-            .collect();
-        Ok(Self {
-            long: long.build(algorithm, rarity)?,
-            starts,
-            guarded: guarded.into_iter().map(|(_, rank, guard)| (rank, guard)).collect(),
-            hosts: hosts.iter().any(|sets| !sets.is_empty()).then(|| hosts.map(|sets| HostIndex::new(&sets))),
+        rest.sort_by_key(|(other, _)| (other.is_open, other.literal.is_some()));
+        let (rest, limits): (Vec<Other>, Vec<Limits>) = rest.into_iter().unzip();
+        let gated = rest.partition_point(|other| !other.is_open);
+        let limits: Vec<_> = limits.into_iter().take(gated).map(|limits| limits.0).collect();
+        let build = |literals| means.algorithm.build(literals, &means.rarity);
+        let mut index = Self {
+            number,
+            long: Finder::new(long, build)?,
+            hosts: hosts.iter().any(|sets| !sets.is_empty()).then(|| Box::new(hosts.map(|sets| HostIndex::new(&sets)))),
+            gated: Finder::new(filed(&rest, 0..gated as u32), build)?,
             sieve: Sieve::new(&limits),
-            sieved,
-            near: near.list,
-            anywhere: short.list.clone(),
-            short: short.build(algorithm, rarity)?,
-        })
+            rest,
+            whole: Narrowed::default(),
+        };
+        index.whole = index.narrow(&(0..index.rest.len() as u32).collect::<Vec<_>>(), &means.rarity);
+        Ok(index)
+    }
+
+    /// The places of those other rules that can match a packet of the class.
+    pub(super) fn eligible(&self, class: &Class, programs: &[Program]) -> Vec<u32> {
+        let suits = |other: &Other| other.guard.passes(class) && class.suits(&programs[other.rank as usize].header);
+        (0..).zip(&self.rest).filter(|(_, other)| suits(other)).map(|(place, _)| place).collect()
+    }
+
+    pub(super) fn narrow(&self, places: &[u32], rarity: &Rarity) -> Narrowed {
+        let (gated, open) = places.split_at(places.partition_point(|&place| !self.rest[place as usize].is_open));
+        let build = |literals| Ok::<_, Infallible>(Algorithm::build_default(literals, rarity));
+        let Ok(open) = Finder::new(filed(&self.rest, open.iter().copied()), build);
+        Narrowed {
+            gated: gated.iter().map(|&place| place as usize).collect(),
+            needs_tests: gated.iter().any(|&place| self.rest[place as usize].needs_tests),
+            open,
+        }
+    }
+
+    /// Whether it holds nothing that a class could lack.
+    #[inline]
+    pub(super) fn is_idle_without_others(&self, class: &Class) -> bool {
+        self.long.is_none() && !(class.is_listed && self.hosts.is_some())
     }
 
     /// Adds the rules that might match `window`, in any order and perhaps more than once.
     #[inline(never)]
-    pub fn select(&self, key: &mut Key, packet: &Packet<'_>, window: Window<'_>, selection: &mut Selection) {
-        let Selection { ranks, hits, awaiting_literal } = selection;
-        if let Some(long) = self.long.as_ref().filter(|_| window.data.len() >= LONG) {
-            long.scan(window.data, hits);
-            for &literal in hits.as_slice() {
-                let rules =
-                    &self.guarded[self.starts[literal as usize] as usize..self.starts[literal as usize + 1] as usize];
-                for (rank, guard) in rules {
-                    if guard.passes(key) {
-                        ranks.push(*rank);
-                    }
-                }
+    pub(super) fn select(&self, narrowed: &Narrowed, class: &Class, keys: &Keys, view: &View<'_>, window: Window<'_>, picks: &mut Picks) {
+        let Picks { ranks, hits, accepting } = picks;
+        let mut pick = |rank: Rank, guard: &Guard| {
+            if guard.passes(class) {
+                ranks.push(rank);
             }
-            hits.clear();
+        };
+        if let Some(long) = self.long.as_ref().filter(|_| window.data.len() >= LONG) {
+            long.find(window.data, hits, |(rank, guard)| pick(*rank, guard));
         }
-        if let Some([sources, destinations]) = &self.hosts {
-            sources.select(packet.src, ranks);
-            destinations.select(packet.dst, ranks);
+        if let Some([sources, destinations]) = self.hosts.as_deref().filter(|_| class.is_listed) {
+            sources.select(view.packet.src, |(rank, guard)| pick(*rank, guard));
+            destinations.select(view.packet.dst, |(rank, guard)| pick(*rank, guard));
         }
-        if self.sieve.is_empty() {
+        let mut pick = |place: usize| pick(self.rest[place].rank, &self.rest[place].guard);
+        if let Some(open) = &narrowed.open {
+            open.find(window.data, hits, |&place| pick(place as usize));
+        }
+        if narrowed.gated.is_empty() {
             return;
         }
-        key.set_bytes(window);
-        self.sieve.select(Simd::best(), &key.0, |entry| match self.sieved[entry] {
-            (rank, Wanted::Anywhere(literal)) => awaiting_literal.push((rank, literal)),
-            (_, Wanted::Near(literal)) if !self.near[literal as usize].occurs_in(window.data) => {}
-            (rank, _) => ranks.push(rank),
+        let key = keys.key(view, window, narrowed.needs_tests);
+        if !self.sieve.select(Simd::best(), &key, &narrowed.gated, accepting) {
+            return;
+        }
+        // Those with no literal come first.
+        let (mut awaiting, mut count) = ([0; WORTH_A_SCAN], 0);
+        let are_few = accepting.all(|place| {
+            if self.rest[place].literal.is_none() {
+                pick(place);
+                return true;
+            }
+            count += 1;
+            awaiting.get_mut(count - 1).map(|slot| *slot = place).is_some()
         });
-        if !awaiting_literal.is_empty() {
-            self.search_short(window.data, selection);
-        }
-    }
-
-    fn search_short(&self, data: &[u8], selection: &mut Selection) {
-        let Selection { ranks, hits, awaiting_literal } = selection;
-        match &self.short {
-            Some(short) if awaiting_literal.len() > (WORTH_A_SCAN * data.len() / (data.len() + 512)).max(2) => {
-                short.scan(data, hits)
-            }
-            _ => {
-                for (at, &(_, literal)) in awaiting_literal.iter().enumerate() {
-                    let is_new = at == 0 || awaiting_literal[at - 1].1 != literal;
-                    if is_new && self.anywhere[literal as usize].occurs_in(data) {
-                        hits.insert(literal);
-                    }
+        if are_few {
+            let is_found = |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(window.data));
+            awaiting[..count].iter().filter(is_found).for_each(|&place| pick(place));
+        } else if let Some(gated) = &self.gated {
+            gated.find(window.data, hits, |&place| {
+                if accepting.contains(place as usize) {
+                    pick(place as usize);
                 }
-            }
+            });
         }
-        if !hits.as_slice().is_empty() {
-            ranks
-                .extend(awaiting_literal.iter().filter(|&&(_, literal)| hits.contains(literal)).map(|&(rank, _)| rank));
-            hits.clear();
-        }
-        awaiting_literal.clear();
     }
+}
+
+fn filed(rest: &[Other], places: impl Iterator<Item = u32>) -> Vec<(Literal, u32)> {
+    places.filter_map(|place| Some((rest[place as usize].literal.clone()?, place))).collect()
 }

@@ -2,12 +2,16 @@
 //!
 //! A prefilter may only discard a rule that cannot match; `inspect` gives the same results with
 //! none. Rules are grouped by where they are tried (an [`Index`] for each). `plan` works out what a
-//! rule's bytes must hold, and `key` what its packet must look like.
+//! rule's bytes must hold, `class` which flows it applies to, and `key` what its packet must look like.
 
+mod class;
+mod finder;
 mod hosts;
 mod index;
 mod key;
 mod plan;
+mod ports;
+mod selector;
 
 use std::collections::BTreeMap;
 
@@ -17,18 +21,22 @@ use rules::{PacketTest, Property, Transport};
 use search::{MatcherError, Rarity};
 use wire::protocol;
 
-use self::index::Entry;
-pub use self::index::{Index, Selection};
-pub use self::key::{Key, Keys};
+use self::class::Classifier;
+pub use self::index::Index;
+use self::index::{Entry, Means};
+use self::key::Keys;
+pub use self::selector::{Remembered, Selector};
 use self::plan::Plan;
 use crate::DetectSettings;
 use crate::catalog::Source;
 use crate::evaluate::carries;
-use crate::program::{Absent, Buffer, BufferId, Kind, Origin, Part, PayloadMode, Program, Rank};
+use crate::program::{Absent, Buffer, BufferId, Header, Kind, Origin, Part, PayloadMode, Program, Rank};
 use crate::subject::AppSet;
 
 pub struct Prefilters {
-    pub keys: Keys,
+    means: Means,
+ /// One more than the highest number that an index has.
+ index_count: usize,
     pub ip_only: Index,
     /// For TCP, for UDP and for the rest.
     packets: Vec<PerDirection<PacketIndexes>>,
@@ -74,6 +82,7 @@ enum Group {
 
 const TCP: usize = 0;
 
+#[inline]
 fn family(protocol: u8) -> usize {
     match protocol {
         protocol::TCP => TCP,
@@ -87,16 +96,17 @@ impl Prefilters {
         let all_steps = programs.iter().flat_map(|program| &program.parts).filter_map(Part::bytes);
         let rarity =
             Rarity::learn(all_steps.flat_map(|(_, steps)| steps.contents()).map(|content| content.needle.bytes()));
-        let keys = Keys::new(programs);
+        let (classifier, keys) = (Classifier::new(programs), Keys::new(programs));
+let means = Means { classifier, keys, rarity, algorithm: settings.algorithm };
         let mut groups: BTreeMap<Group, Vec<Entry<'_>>> = BTreeMap::new();
         // With no prefilter, the detector tries every rule and asks no index.
         for (rank, program) in (0..).zip(programs).filter(|_| settings.prefilter) {
-            place(rank, program, buffers, &rarity, |group, entry| groups.entry(group).or_default().push(entry));
+            place(rank, program, buffers, &means.rarity, |group, entry| groups.entry(group).or_default().push(entry));
         }
-        let mut indexes = BTreeMap::new();
-        for (group, entries) in groups {
+        let (mut indexes, index_count) = (BTreeMap::new(), groups.len() + 1);
+for (number, (group, entries)) in (1..).zip(groups) {
             let is_short = matches!(group, Group::Buffer(_, id) if matches!(buffers[id.index()].origin, Origin::Field(field) if !field.field().is_fleeting()));
-            indexes.insert(group, Index::new(&entries, is_short, &keys, settings.algorithm, &rarity)?);
+            indexes.insert(group, Index::new(number, &entries, is_short, &means)?);
         }
 
         let mut take = |group| indexes.remove(&group).unwrap_or_default();
@@ -124,11 +134,13 @@ impl Prefilters {
                 _ => {}
             }
         }
-        Ok(Self { keys, ip_only, packets, transactions, frames })
+        Ok(Self { means, index_count, ip_only, packets, transactions, frames })
     }
 
-    #[inline]
-    pub fn packets(&self, protocol: u8, direction: Direction) -> &PacketIndexes {
+    /// Whether being picked proves all that a rule asks of addresses and ports.
+pub fn settle_ends(&self, header: &Header) -> bool { self.means.classifier.settles_ends(header) }
+
+#[inline] pub fn packets(&self, protocol: u8, direction: Direction) -> &PacketIndexes {
         &self.packets[family(protocol)][direction]
     }
 }

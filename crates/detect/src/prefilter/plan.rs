@@ -10,6 +10,8 @@ use crate::program::{Bound, ContentStep, Step, Steps};
 pub const LONG: usize = 5;
 /// How many of the first bytes a sieve looks at.
 pub const LEADING_BYTES: usize = 16;
+/// A literal that may lie this much later says too little of the bytes that it must cover.
+const MOST_SLACK: u32 = 4;
 const ANYWHERE: (u32, u32) = (0, u32::MAX);
 
 #[derive(Clone)]
@@ -30,7 +32,8 @@ struct Choice<'a> {
 
 #[derive(Clone)]
 enum Fixed<'a> {
-    Literal(&'a Needle),
+    /// With how much later it may start.
+ Literal(&'a Needle, usize),
     Test(&'a rules::ByteTest, u64),
 }
 
@@ -76,9 +79,7 @@ impl<'a> Plan<'a> {
         };
         let earliest_end = start.saturating_add(length);
         self.limit_length((earliest_end.into(), if content.endswith { end.into() } else { u64::MAX }));
-        if earliest_end == end {
-            self.fixed.push((start as usize, Fixed::Literal(needle)));
-        }
+        if let Some(slack) = end.checked_sub(earliest_end).filter(|&slack| slack < length.min(MOST_SLACK)) { self.fixed.push((start as usize, Fixed::Literal(needle, slack as usize))); }
         if !Rarity::floods(needle.bytes()) {
             // What many rules expect at the very start is what most of their traffic has. A sieve checks it for nothing.
             let rareness = rarity.of(needle.bytes());
@@ -141,15 +142,10 @@ impl<'a> Plan<'a> {
         let mut limits = Vec::new();
         for (start, fixed) in &self.fixed {
             match *fixed {
-                Fixed::Literal(needle) => {
-                    limits.extend((*start..LEADING_BYTES).zip(needle.bytes()).map(|(place, &byte)| {
-                        (
-                            place,
-                            [byte, if needle.nocase() { byte.to_ascii_uppercase() } else { byte }]
-                                .into_iter()
-                                .collect(),
-                        )
-                    }))
+                Fixed::Literal(needle, slack) => {
+                    let cases = |&byte: &u8| [byte, if needle.nocase() { byte.to_ascii_uppercase() } else { byte }];
+                    let choices = needle.bytes().windows(slack + 1).map(|bytes| bytes.iter().flat_map(cases).collect());
+                    limits.extend((start + slack..LEADING_BYTES).zip(choices));
                 }
                 Fixed::Test(test, value) if *start < LEADING_BYTES => {
                     limits.push((*start, ByteSet::matching(|byte| byte_test_accepts(test, byte.into(), value))));

@@ -6,6 +6,7 @@ use rules::BitVerb;
 
 use super::variables::bit_after;
 use super::{Tags, Tally};
+use crate::prefilter::Remembered;
 use crate::program::Integer;
 use crate::{Name, RuleId, Variables, Verdict};
 
@@ -21,7 +22,8 @@ pub struct FlowState {
     pub(crate) recognised: PerDirection<AppProto>,
     pub(crate) store_files: PerDirection<bool>,
     /// The summaries of all bits that have ever been set, by which prefilters skip rules that need others.
-    pub(crate) bit_summary: u8,
+    pub(crate) bit_summary: u32,
+ pub(crate) classes: Remembered,
     /// That of the rules that it was last inspected by.
     pub(crate) generation: u8,
     pub(crate) extras: Option<Box<Extras>>,

@@ -27,9 +27,9 @@ impl Name {
         self.0
     }
 
-    /// Its bit in a one-byte summary of a set of names.
-    pub(crate) fn summary(self) -> u8 {
-        1 << (self.0.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) % 8)
+    /// Its bit in a summary of a set of names.
+    pub(crate) fn summary(self) -> u32 {
+        1 << (self.0.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(257).wrapping_add(byte.into())) % 31)
     }
 }
 

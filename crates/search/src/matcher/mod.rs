@@ -111,9 +111,14 @@ impl Algorithm {
         Self::NAMES.chunk_by(|a, b| a.1 == b.1).map(|names| names[0])
     }
 
+        /// The default algorithm, which cannot fail.
+    pub fn build_default(literals: Vec<Literal>, rarity: &Rarity) -> Box<dyn Matcher> {
+        Box::new(grams::Grams::new(literals, rarity, Simd::best()))
+    }
+
     pub fn build(self, literals: Vec<Literal>, rarity: &Rarity) -> Result<Box<dyn Matcher>, MatcherError> {
         Ok(match self {
-            Self::Grams => Box::new(grams::Grams::new(literals, rarity, Simd::best())),
+            Self::Grams => Self::build_default(literals, rarity),
             Self::PortableGrams => Box::new(grams::Grams::new(literals, rarity, Simd::PORTABLE)),
             Self::Vectorscan => Box::new(vectorscan::Vectorscan::new(literals)?),
             Self::FullAutomaton => Box::new(automaton::Automaton::new(literals, AhoCorasickKind::DFA)?),
@@ -155,10 +160,12 @@ impl Hits {
         &self.found
     }
 
-    #[inline]
+        #[inline]
+    pub fn pop(&mut self) -> Option<u32> {
+        self.found.pop().inspect(|&literal| self.bits[literal as usize / 64] &= !(1 << (literal % 64)))
+    }
+
     pub fn clear(&mut self) {
-        while let Some(literal) = self.found.pop() {
-            self.bits[literal as usize / 64] = 0;
-        }
+        while self.pop().is_some() {}
     }
 }

@@ -23,8 +23,8 @@ pub struct Filter {
 impl Filter {
     /// `stride` is 1, 2 or 4.
     pub fn new(grams: usize, width: usize, stride: usize, simd: Simd) -> Self {
-        // Past 32 KiB the table leaves the fastest cache, so it fills up further before it grows.
-        let words = (grams * 2).next_power_of_two().clamp(64, 8192).max((grams / 2).next_power_of_two());
+        // Past 16 KiB the table crowds the fastest cache, so it fills up further before it grows.
+        let words = grams.next_power_of_two().clamp(64, 4096).max((grams / 2).next_power_of_two());
         let fold = FOLD | u32::MAX.unbounded_shl(8 * width as u32);
         Self {
             words: vec![0; words].into(),
@@ -60,8 +60,8 @@ impl Filter {
     #[inline]
     fn place(&self, gram: u32) -> (usize, u32) {
         let hash = Self::hash(gram);
-        let [first, second] = BIT_FIELDS.map(|field| 0x8000_0000 >> (hash >> field & 31));
-        ((hash >> self.shift) as usize, first | second)
+        let bit = |field: i32| 0x8000_0000 >> (hash >> field & 31);
+        ((hash >> self.shift) as usize, bit(BIT_FIELDS[0]) | bit(BIT_FIELDS[1]))
     }
 
     pub fn insert(&mut self, gram: u32) {
@@ -76,7 +76,7 @@ impl Filter {
     #[inline]
     pub fn scan(&self, haystack: &[u8], mut passed: impl FnMut(usize)) {
         #[cfg(target_arch = "x86_64")]
-        if self.simd.has_avx2() {
+        if self.simd.has_avx2() && haystack.len() >= avx2::SPAN {
             // SAFETY: the processor has AVX2.
             #[allow(unsafe_code)]
             return unsafe {
@@ -87,7 +87,11 @@ impl Filter {
                 }
             };
         }
-        let mut at = 0;
+        self.scan_singly(haystack, 0, &mut passed);
+    }
+
+    #[inline(always)]
+    fn scan_singly(&self, haystack: &[u8], mut at: usize, passed: &mut impl FnMut(usize)) {
         while at + self.width <= haystack.len() {
             let (word, bits) = self.place(self.gram(haystack, at));
             if self.words[word] & bits == bits {
@@ -103,24 +107,10 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use super::{BIT_FIELDS, Filter, MULTIPLIER};
-    use crate::simd::load;
+    use crate::simd::{load, run_length};
 
     /// A block is 32 positions, and its last gram needs three bytes more.
-    const SPAN: usize = 35;
-
-    /// For how many bytes the first one repeats, in whole steps of 64.
-    #[target_feature(enable = "avx2")]
-    #[inline]
-    fn run_length(bytes: &[u8]) -> usize {
-        let byte = _mm256_set1_epi8(bytes[0] as i8);
-        let is_run = |step: &&[u8; 64]| {
-            _mm256_movemask_epi8(_mm256_and_si256(
-                _mm256_cmpeq_epi8(load(*step, 0), byte),
-                _mm256_cmpeq_epi8(load(*step, 32), byte),
-            )) == -1
-        };
-        bytes.as_chunks().0.iter().take_while(is_run).count() * 64
-    }
+    pub const SPAN: usize = 35;
 
     /// Scans by blocks, with `PHASES` loads of eight grams each.
     #[target_feature(enable = "avx2")]
@@ -172,29 +162,25 @@ mod avx2 {
                 }
             }
         }
-        // What is left is less than a block and its overhang, and is tested in a padded copy.
         if at + filter.width > haystack.len() {
             return;
         }
-        let (rest, mut padded) = (&haystack[at..], [0; 32 + SPAN]);
-        padded[..rest.len()].copy_from_slice(rest);
-        let last = rest.len() - filter.width;
-        for start in [0, 32] {
-            if start > last {
-                break;
-            }
+        // What is left is tested in a block that overlaps the one before it, as far as the stride allows.
+        if let Some(start) = haystack.len().checked_sub(SPAN).map(|start| start - start % stride) {
             let mut lanes = 0_u32;
             for phase in 0..PHASES {
-                lanes |= u32::from(test(&padded[start..start + SPAN], phase)) << (8 * phase);
+                lanes |= u32::from(test(&haystack[start..start + SPAN], phase)) << (8 * phase);
             }
             while lanes != 0 {
                 let bit = lanes.trailing_zeros() as usize;
-                let offset = start + bit / 8 * stride + bit % 8 * 4;
-                if offset <= last {
-                    passed(at + offset);
+                let place = start + bit / 8 * stride + bit % 8 * 4;
+                if place >= at {
+                    passed(place);
                 }
                 lanes &= lanes - 1;
             }
+            at = at.max(start + 32);
         }
+        filter.scan_singly(haystack, at, passed);
     }
 }

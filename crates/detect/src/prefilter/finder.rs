@@ -1,0 +1,48 @@
+//! Things filed under the literals that they need.
+
+use foldhash::HashMap;
+use search::{Hits, Literal, Matcher};
+
+pub struct Finder<T> {
+    matcher: Box<dyn Matcher>,
+    /// Where each literal's items start, and after them where the last one's end.
+    starts: Box<[u32]>,
+    items: Box<[T]>,
+}
+
+impl<T> Finder<T> {
+    /// `None` where nothing is filed.
+    pub fn new<E>(
+        filed: Vec<(Literal, T)>,
+        build: impl FnOnce(Vec<Literal>) -> Result<Box<dyn Matcher>, E>,
+    ) -> Result<Option<Self>, E> {
+        if filed.is_empty() {
+            return Ok(None);
+        }
+        let mut numbers: HashMap<Literal, u32> = HashMap::default();
+        let number = |(literal, item)| {
+            let next = numbers.len() as u32;
+            (*numbers.entry(literal).or_insert(next), item)
+        };
+        let mut items: Vec<_> = filed.into_iter().map(number).collect();
+        items.sort_by_key(|&(number, _)| number);
+        let mut literals: Vec<_> = numbers.into_iter().collect();
+        literals.sort_unstable_by_key(|&(_, number)| number);
+        let start = |number| items.partition_point(|item| item.0 < number) as u32;
+        Ok(Some(Self {
+            starts: (0..=literals.len() as u32).map(start).collect(),
+            matcher: build(literals.into_iter().map(|(literal, _)| literal).collect())?,
+            items: items.into_iter().map(|(_, item)| item).collect(),
+        }))
+    }
+
+    /// Visits each item whose literal occurs in `data`. `hits` is empty before and after.
+    #[inline]
+    pub fn find(&self, data: &[u8], hits: &mut Hits, mut found: impl FnMut(&T)) {
+        self.matcher.scan(data, hits);
+        while let Some(literal) = hits.pop() {
+            let [start, end] = [self.starts[literal as usize], self.starts[literal as usize + 1]];
+            self.items[start as usize..end as usize].iter().for_each(&mut found);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The literals behind each gram that the filter passes.
+
+use super::filter::Filter;
+use super::{Hits, Literal, score};
+use crate::{Rarity, Simd};
+
+pub struct Table {
+    filter: Filter,
+    /// Where each hash bucket's entries start, and after them where the last one's end.
+    buckets: Box<[u32]>,
+    bucket_shift: u32,
+    entries: Box<[Entry]>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    gram: u32,
+    /// A second gram of the literal, to reject most near misses without touching the literal.
+    witness: u32,
+    literal: u32,
+    gram_at: u16,
+    witness_at: u16,
+}
+
+impl Table {
+    pub fn new(literals: &[(u32, &Literal)], rarity: &Rarity, simd: Simd) -> Self {
+        let shortest = literals.iter().map(|(_, literal)| literal.needle.bytes().len()).min().unwrap_or(1);
+        let width = shortest.min(4);
+        let stride = 1 << (shortest - width + 1).min(4).ilog2();
+        let mut filter = Filter::new(literals.len() * stride, width, stride, simd);
+        let mut entries = Vec::with_capacity(literals.len() * stride);
+        let mut scores = Vec::new();
+        for &(index, literal) in literals {
+            let bytes = literal.needle.bytes();
+            scores.clear();
+            scores.extend((0..=u16::MAX).zip(bytes.windows(width)).map(|(at, gram)| (score(gram, rarity), at)));
+            for phase in 0..stride {
+                let gram_at = scores.iter().skip(phase).step_by(stride).max().map_or(0, |&(_, at)| at);
+                let apart = scores.iter().max_by_key(|&&(score, at)| (at.abs_diff(gram_at).min(4), score));
+                let witness_at = apart.map_or(0, |&(_, at)| at);
+                let [gram, witness] = [gram_at, witness_at].map(|at| filter.gram(bytes, at.into()));
+                filter.insert(gram);
+                entries.push(Entry { gram, witness, literal: index, gram_at, witness_at });
+            }
+        }
+        let bucket_bits = entries.len().next_power_of_two().ilog2().max(1);
+        let bucket_shift = 32 - bucket_bits;
+        entries.sort_unstable_by_key(|entry| Filter::hash(entry.gram));
+        let mut buckets = vec![0; (1 << bucket_bits) + 1];
+        entries.iter().for_each(|entry| buckets[(Filter::hash(entry.gram) >> bucket_shift) as usize + 1] += 1);
+        (1..buckets.len()).for_each(|bucket| buckets[bucket] += buckets[bucket - 1]);
+        Self { filter, buckets: buckets.into(), bucket_shift, entries: entries.into() }
+    }
+
+    #[inline]
+    pub fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
+        self.filter.scan(haystack, |at| self.verify(literals, haystack, at, hits));
+    }
+
+    #[inline]
+    fn verify(&self, literals: &[Literal], haystack: &[u8], at: usize, hits: &mut Hits) {
+        let gram = self.filter.gram(haystack, at);
+        let bucket = (Filter::hash(gram) >> self.bucket_shift) as usize;
+        for entry in &self.entries[self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize] {
+            if entry.gram == gram
+                && let Some(start) = at.checked_sub(entry.gram_at.into())
+                && self.filter.gram(haystack, start + usize::from(entry.witness_at)) == entry.witness
+            {
+                literals[entry.literal as usize].confirm(entry.literal, haystack, start, hits);
+            }
+        }
+    }
+}
