@@ -52,7 +52,12 @@ impl Field {
 
     /// Whether its values come and go, so that a rule must look when they are there.
     pub fn is_fleeting(&self) -> bool {
-        matches!(self.source, Source::Protocol(FieldKind::Body)) || self.is_of_files()
+        self.is_body() || self.is_of_files()
+    }
+
+    /// Whether it is inspected window by window.
+    pub fn is_body(&self) -> bool {
+        matches!(self.source, Source::FileData | Source::Protocol(FieldKind::Body))
     }
 
     pub fn is_of_files(&self) -> bool {

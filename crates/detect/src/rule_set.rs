@@ -6,7 +6,6 @@ use std::sync::Arc;
 use flow::PerDirection;
 use protocols::{FileSettings, ProtocolId};
 
-use crate::catalog::FieldId;
 use crate::lists::{Lists, NamedSet};
 use crate::prefilter::Prefilters;
 use crate::program::{Buffer, Program, Rank};
@@ -23,8 +22,7 @@ pub struct RuleSet {
     /// Indexed by rank.
     pub(crate) programs: Vec<Program>,
     pub(crate) buffers: Vec<Buffer>,
-    /// The fields that rules inspect window by window.
-    pub(crate) bodies: Vec<FieldId>,
+
     pub(crate) prefilters: Prefilters,
     /// The rules that can match a frame that is not IP.
     pub(crate) on_decoder_events: Vec<Rank>,

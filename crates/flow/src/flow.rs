@@ -2,7 +2,7 @@
 
 use wire::{Packet, Timestamp, Transport, Vlans, protocol};
 
-use crate::key::{End, Key};
+use crate::key::Key;
 use crate::tcp::TcpSession;
 use crate::{Direction, Endpoint, Exception, PerDirection};
 
@@ -116,24 +116,24 @@ impl Flow {
                 _ => 0,
             },
             is_reversed: false,
- exceptions: 0,
+            exceptions: 0,
         }
     }
 
     /// The IP protocol.
     #[inline]
     pub fn protocol(&self) -> u8 {
-        self.key.scope.protocol
+        self.key.protocol()
     }
 
     #[inline]
     pub fn client(&self) -> Endpoint {
-        self.endpoint(self.key.source)
+        self.endpoint(0)
     }
 
     #[inline]
     pub fn server(&self) -> Endpoint {
-        self.endpoint(self.key.destination)
+        self.endpoint(1)
     }
 
     /// The end that sends in `direction`.
@@ -148,14 +148,14 @@ impl Flow {
     }
 
     pub fn spi(&self) -> Option<u32> {
-        (self.protocol() == protocol::ESP).then_some(self.key.scope.spi)
+        (self.protocol() == protocol::ESP).then_some(self.key.spi)
     }
 
     /// The first message of an ICMP flow, and the one that answers it.
     pub fn icmp(&self) -> Option<PerDirection<IcmpMessage>> {
         matches!(self.protocol(), protocol::ICMP | protocol::ICMPV6).then_some(PerDirection::new(
-            IcmpMessage { kind: self.key.source.selector as u8, code: self.icmp_code },
-            IcmpMessage { kind: self.key.destination.selector as u8, code: 0 },
+            IcmpMessage { kind: self.key.selectors[0] as u8, code: self.icmp_code },
+            IcmpMessage { kind: self.key.selectors[1] as u8, code: 0 },
         ))
     }
 
@@ -196,9 +196,9 @@ impl Flow {
 
     /// Makes the client the server. Directions that the caller holds must be turned too.
     pub fn reverse(&mut self) {
-        std::mem::swap(&mut self.key.source, &mut self.key.destination);
+        self.key.reverse();
         self.is_reversed = !self.is_reversed;
- self.totals.swap();
+        self.totals.swap();
         self.ttl.swap();
         if let Some(tcp) = &mut self.tcp {
             tcp.reverse();
@@ -240,7 +240,7 @@ impl Flow {
     }
 
     #[inline]
-    fn endpoint(&self, end: End) -> Endpoint {
-        Endpoint { address: end.address, port: if self.has_ports() { end.selector } else { 0 } }
+    fn endpoint(&self, end: usize) -> Endpoint {
+        Endpoint { address: self.key.address(end), port: if self.has_ports() { self.key.selectors[end] } else { 0 } }
     }
 }

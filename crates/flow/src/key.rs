@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::net::SocketAddr;
 
-use wire::{Address, Icmpv4, Icmpv6, Packet, Transport, Vlans, protocol};
+use wire::{Address, Icmpv4, Packet, Transport, Vlans, protocol};
 
 use crate::{Direction, FlowSettings};
 
@@ -20,27 +20,27 @@ impl From<Endpoint> for SocketAddr {
     }
 }
 
-/// One end of a key. Its `selector` is a port, or the ICMP type that this end sends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct End {
-    pub address: Address,
-    pub selector: u16,
-}
-
+/// Whole words, so that building and comparing one takes few loads and stores.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Key {
-    pub source: End,
-    pub destination: End,
-    pub scope: Scope,
+    /// The source's and the destination's, each with its low half first.
+    addresses: [[u64; 2]; 2],
+    /// What is the same in both directions: the protocol, the tunnel depth, the VLAN ids and the IP version.
+    scope: u64,
+    /// For each end, a port or the ICMP type that it sends.
+    pub selectors: [u16; 2],
+    pub spi: u32,
 }
 
-/// The part of a key that is the same in both directions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Scope {
-    pub protocol: u8,
-    pub depth: u8,
-    vlans: [u16; Vlans::MAX],
-    pub spi: u32,
+/// Where in a key's scope each part lies.
+const DEPTH: u32 = 8;
+const VLANS: [u32; Vlans::MAX] = [16, 32, 48];
+/// Above the twelve bits of the last VLAN id.
+const IS_IPV6: u64 = 1 << 63;
+
+#[inline]
+fn halves(address: Address) -> [u64; 2] {
+    [address.as_u128() as u64, (address.as_u128() >> 64) as u64]
 }
 
 const ICMPV4_PAIRS: [(u8, u8); 5] = [(8, 0), (13, 14), (15, 16), (10, 9), (17, 18)];
@@ -66,74 +66,95 @@ fn counterpart(pairs: &[(u8, u8)], kind: u8) -> u16 {
 
 impl Key {
     /// The key of the flow that the packet belongs to, with the sender as its source.
-    #[inline]
+    #[inline(always)]
     pub fn of(packet: &Packet<'_>, settings: &FlowSettings) -> Option<Self> {
-        let mut key = Self {
-            source: End { address: packet.src, selector: packet.src_port },
-            destination: End { address: packet.dst, selector: packet.dst_port },
-            scope: Scope {
-                protocol: packet.protocol,
-                depth: if settings.track_tunnel_depth { packet.depth } else { 0 },
-                vlans: if settings.track_vlans { packet.vlans.padded() } else { [0; Vlans::MAX] },
-                spi: 0,
-            },
+        let [outer, middle, inner] = packet.vlans.padded().map(u64::from);
+        let vlans = outer << VLANS[0] | middle << VLANS[1] | inner << VLANS[2];
+        let key = Self {
+            addresses: [halves(packet.src), halves(packet.dst)],
+            scope: u64::from(packet.protocol)
+                | if settings.track_tunnel_depth { u64::from(packet.depth) << DEPTH } else { 0 }
+                | if settings.track_vlans { vlans } else { 0 }
+                | if packet.src.is_ipv6() { IS_IPV6 } else { 0 },
+            selectors: [packet.src_port, packet.dst_port],
+            spi: 0,
         };
         match packet.transport {
-            Transport::Tcp(_) | Transport::Udp(_) | Transport::Sctp(_) => {}
-            Transport::Esp(esp) => key.scope.spi = esp.spi(),
-            Transport::Icmpv4(icmp) => return key.with_icmpv4(icmp),
-            Transport::Icmpv6(icmp) => key.set_icmpv6(icmp),
-            Transport::None if packet.tunnel.is_some() && packet.protocol != protocol::GRE => {}
-            Transport::None => return None,
+            Transport::Tcp(_) | Transport::Udp(_) | Transport::Sctp(_) => Some(key),
+            Transport::Esp(esp) => Some(Self { spi: esp.spi(), ..key }),
+            Transport::Icmpv4(icmp) => key.with_icmpv4(icmp),
+            Transport::Icmpv6(icmp) => {
+                let own = u16::from_le_bytes([icmp.kind(), icmp.code()]);
+                Some(Self { selectors: [own, counterpart(&ICMPV6_PAIRS, icmp.kind())], ..key })
+            }
+            Transport::None => (packet.tunnel.is_some() && packet.protocol != protocol::GRE).then_some(key),
         }
-        Some(key)
     }
 
-    fn with_icmpv4(mut self, icmp: Icmpv4<'_>) -> Option<Self> {
+    #[inline(always)]
+    fn with_icmpv4(self, icmp: Icmpv4<'_>) -> Option<Self> {
         if !icmp.is_error() {
-            self.source.selector = icmp.kind().into();
-            self.destination.selector = counterpart(&ICMPV4_PAIRS, icmp.kind());
-            return Some(self);
+            return Some(Self { selectors: [icmp.kind().into(), counterpart(&ICMPV4_PAIRS, icmp.kind())], ..self });
         }
         // "Unreachable" counts as an answer to the packet that it quotes.
         let quoted = icmp.embedded().filter(|quoted| {
             icmp.kind() == Icmpv4::UNREACHABLE && matches!(quoted.protocol, protocol::TCP | protocol::UDP)
         })?;
-        self.source = End { address: quoted.dst, selector: quoted.dst_port };
-        self.destination = End { address: quoted.src, selector: quoted.src_port };
-        self.scope.protocol = quoted.protocol;
-        Some(self)
+        Some(Self {
+            addresses: [halves(quoted.dst), halves(quoted.src)],
+            scope: self.scope & !(0xff | IS_IPV6) | u64::from(quoted.protocol),
+            selectors: [quoted.dst_port, quoted.src_port],
+            ..self
+        })
     }
 
-    fn set_icmpv6(&mut self, icmp: Icmpv6<'_>) {
-        self.source.selector = u16::from_le_bytes([icmp.kind(), icmp.code()]);
-        self.destination.selector = counterpart(&ICMPV6_PAIRS, icmp.kind());
+    #[inline]
+    pub fn protocol(&self) -> u8 {
+        self.scope as u8
+    }
+
+    pub fn depth(&self) -> u8 {
+        (self.scope >> DEPTH) as u8
+    }
+
+    /// That of the source (0) or of the destination (1).
+    #[inline]
+    pub fn address(&self, end: usize) -> Address {
+        let [low, high] = self.addresses[end];
+        if self.scope & IS_IPV6 == 0 {
+            Address::ipv4(low as u32)
+        } else {
+            Address::ipv6(u128::from(high) << 64 | u128::from(low))
+        }
+    }
+
+    pub fn reverse(&mut self) {
+        self.addresses.reverse();
+        self.selectors.reverse();
     }
 
     /// The direction of a packet with key `packet` in the flow with this key, if it belongs there.
     #[inline]
     pub fn direction_of(&self, packet: &Self) -> Option<Direction> {
-        if self.scope != packet.scope {
-            None
-        } else if self.source == packet.source && self.destination == packet.destination {
-            Some(Direction::ToServer)
-        } else {
-            (self.source == packet.destination && self.destination == packet.source).then_some(Direction::ToClient)
-        }
+        // Packets of the two directions alternate at random, so nothing here branches on which this is.
+        let differs = |own: usize, its: usize| {
+            (self.addresses[own][0] ^ packet.addresses[its][0])
+                | (self.addresses[own][1] ^ packet.addresses[its][1])
+                | u64::from(self.selectors[own] ^ packet.selectors[its])
+        };
+        let (forwards, backwards) = (differs(0, 0) | differs(1, 1), differs(0, 1) | differs(1, 0));
+        let belongs = (self.scope ^ packet.scope) | u64::from(self.spi ^ packet.spi) | forwards.min(backwards) == 0;
+        belongs.then_some(if forwards == 0 { Direction::ToServer } else { Direction::ToClient })
     }
 
     /// The same for both directions.
-    #[inline]
+    #[inline(always)]
     pub fn hash(&self, state: &impl BuildHasher) -> u64 {
-        let Scope { protocol, depth, vlans: [outer, middle, inner], spi } = self.scope;
-        let path = u64::from(protocol)
-            | u64::from(depth) << 8
-            | u64::from(outer) << 16
-            | u64::from(middle) << 32
-            | u64::from(inner) << 48;
-        let of_end =
-            |end: &End| state.hash_one((end.address.as_u128(), path, u64::from(end.selector) << 32 | u64::from(spi)));
-        of_end(&self.source).wrapping_add(of_end(&self.destination))
+        let of_end = |end: usize| {
+            let [low, high] = self.addresses[end];
+            state.hash_one((low, high, self.scope, u64::from(self.selectors[end]) << 32 | u64::from(self.spi)))
+        };
+        of_end(0).wrapping_add(of_end(1))
     }
 
     /// A number that depends on the key and `salt` alone, on every machine and in every version.
@@ -150,9 +171,10 @@ impl Key {
 
     #[inline]
     fn words(&self) -> [u128; 3] {
-        let [a, b] = [self.source, self.destination].map(|end| (end.address.as_u128(), end.selector));
+        let [a, b] = [0, 1].map(|end| (self.address(end).as_u128(), self.selectors[end]));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
-        let Scope { protocol, depth, vlans, spi } = self.scope;
+        let (protocol, depth, spi) = (self.protocol(), self.depth(), self.spi);
+        let vlans = VLANS.map(|shift| ((self.scope & !IS_IPV6) >> shift) as u16);
         let selectors = u64::from(low.1) | u64::from(high.1) << 16 | u64::from(spi) << 32;
         let path = vlans.iter().fold(u64::from(protocol) << 8 | u64::from(depth), |all, &id| all << 16 | u64::from(id));
         [low.0, high.0, u128::from(selectors) << 64 | u128::from(path)]

@@ -34,6 +34,20 @@ pub(crate) fn load(bytes: &[u8], at: usize) -> std::arch::x86_64::__m256i {
     unsafe { std::arch::x86_64::_mm256_loadu_si256(bytes[at..at + 32].as_ptr().cast()) }
 }
 
+/// Up to eight whole words from the start of `bytes`, and how many they are. The other lanes are zero.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+#[allow(unsafe_code)]
+pub(crate) fn load_words(bytes: &[u8]) -> (std::arch::x86_64::__m256i, usize) {
+    use std::arch::x86_64::*;
+
+    let count = (bytes.len() / 4).min(8);
+    let wanted = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    // SAFETY: only the wanted lanes are read, which lie within the slice, and the load needs no alignment.
+    (unsafe { _mm256_maskload_epi32(bytes.as_ptr().cast(), wanted) }, count)
+}
+
 /// The first `half` bytes in the low lane and the last in the high one. `half` is 4, 8 or 16.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
@@ -50,11 +64,12 @@ pub(crate) fn load_ends(bytes: &[u8], half: usize) -> std::arch::x86_64::__m256i
     std::arch::x86_64::_mm256_set_epi64x((last >> 64) as i64, last as i64, (first >> 64) as i64, first as i64)
 }
 
-/// Starts fetching `value` into the cache, without waiting for it.
+/// Starts fetching `value` into the cache, without waiting for it. Of a large one, only the start is fetched.
 #[inline]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<T: ?Sized>(value: &T) {
+    let last = size_of_val(value).clamp(1, 768) - 1;
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>().saturating_sub(1)]) {
+    for offset in (0..last.div_ceil(64) + 1).map(|line| (64 * line).min(last)) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
         #[allow(unsafe_code)]
@@ -62,7 +77,7 @@ pub fn prefetch<T>(value: &T) {
             _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset));
         }
     }
-    let _ = value;
+    let _ = last;
 }
 
 /// For how many bytes the first one repeats, in whole steps of 64.

@@ -16,12 +16,11 @@ use foldhash::quality::FixedState;
 use rules::{Arrow, Diagnostic, EventFilter, Rule};
 use search::{MatcherError, Regex, RegexFlags};
 
-use crate::catalog::FieldId;
 use crate::lists::Lists;
 use crate::prefilter::Prefilters;
 use crate::program::{Buffer, BufferId, Origin, Program};
 use crate::state::Shared;
-use crate::{Catalog, DetectSettings, Needs, RuleSet, Signature};
+use crate::{DetectSettings, Needs, RuleSet, Signature};
 
 /// Gathers rules one by one, so that only their compiled form stays in memory.
 pub struct Builder {
@@ -117,8 +116,10 @@ impl Builder {
     }
 
     pub fn finish(self) -> Result<RuleSet, BuildError> {
-        let Self { settings, signatures, mut programs, filters, buffers, mut lists, needs, .. } = self;
+        let Self { settings, mut signatures, mut programs, filters, buffers, mut lists, needs, .. } = self;
         lists.forget_inheritance();
+        signatures.shrink_to_fit();
+        programs.shrink_to_fit();
         limits::apply(&filters, &signatures, &mut programs);
         order::follow_transaction_bits(&mut programs, &buffers);
         order::sort(&mut programs, &signatures, &settings.action_order);
@@ -126,8 +127,7 @@ impl Builder {
         for Program { header, .. } in programs.iter_mut().filter(|_| settings.prefilter) {
             header.ends_settled = prefilters.settle_ends(header);
         }
-        let inspected = |&field: &FieldId| buffers.iter().any(|buffer| buffer.origin == Origin::Field(field));
-        let bodies = Catalog::get().ids().filter(|field| field.field().is_fleeting()).filter(inspected).collect();
+
         let on_decoder_events = (0..).zip(&programs).filter(|(_, program)| program.is_on_decoder_event());
         let on_decoder_events = on_decoder_events.map(|(rank, _)| rank).collect();
         Ok(RuleSet {
@@ -135,7 +135,6 @@ impl Builder {
             signatures,
             programs,
             buffers,
-            bodies,
             prefilters,
             on_decoder_events,
             lists,

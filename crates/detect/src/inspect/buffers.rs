@@ -43,11 +43,15 @@ impl<'a> Side<'a> {
     #[inline]
     pub fn bodies(&self, field: &Field) -> Option<SmallVec<[(&'a Body, bool); 2]>> {
         match field.source {
-            Source::FileData => Some(
-                self.files()
-                    .filter_map(|file| Some((file.content()?, self.complete || file.state() != FileState::Open)))
-                    .collect(),
-            ),
+            Source::FileData => {
+                let mut bodies = SmallVec::new();
+                for file in self.files() {
+                    if let Some(content) = file.content() {
+                        bodies.push((content, self.complete || file.state() != FileState::Open));
+                    }
+                }
+                Some(bodies)
+            }
             Source::Protocol(FieldKind::Body) => {
                 let binding = field.binding(self.protocol);
                 let ended = self.complete || Some(self.progress) > binding.stages[self.direction];
@@ -171,7 +175,12 @@ impl Inspection<'_> {
 
     /// Adds the rules of `index` that might match any of the buffer's values.
     #[inline]
-    pub(super) fn select_in(&mut self, buffer: BufferId, index: &crate::prefilter::Index, place: &Place<'_>) { let work = &mut *self.work; if work.selector.rules_out(index) { return; } work.buffers.any((buffer, &self.rules.buffers[buffer.index()]), place, &mut work.machine, |window, _| {
+    pub(super) fn select_in(&mut self, buffer: BufferId, index: &crate::prefilter::Index, place: &Place<'_>) {
+        let work = &mut *self.work;
+        if work.selector.rules_out(index) {
+            return;
+        }
+        work.buffers.any((buffer, &self.rules.buffers[buffer.index()]), place, &mut work.machine, |window, _| {
             work.selector.select(self.rules, index, self.view, window);
             false
         });

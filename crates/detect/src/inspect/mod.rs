@@ -86,7 +86,7 @@ impl Work {
 struct Inspection<'a> {
     rules: &'a RuleSet,
     view: &'a View<'a>,
-    
+
     state: &'a mut FlowState,
     findings: &'a mut Findings,
     work: &'a mut Work,
@@ -232,7 +232,19 @@ impl Inspection<'_> {
         mut select: impl FnMut(&mut Self),
         mut attempt: impl FnMut(&mut Self, Rank, &Program),
     ) {
-        let (rules, mut next) = (self.rules, 0); 'select: loop { let bits = self.state.bit_summary; self.work.selector.ranks().clear(); if rules.settings.prefilter { select(self); } else { self.work.selector.ranks().extend(0..rules.programs.len() as Rank); } if self.work.selector.ranks().is_empty() { return; } self.work.selector.ranks().sort_unstable();
+        let (rules, mut next) = (self.rules, 0);
+        'select: loop {
+            let bits = self.state.bit_summary;
+            self.work.selector.ranks().clear();
+            if rules.settings.prefilter {
+                select(self);
+            } else {
+                self.work.selector.ranks().extend(0..rules.programs.len() as Rank);
+            }
+            if self.work.selector.ranks().is_empty() {
+                return;
+            }
+            self.work.selector.ranks().sort_unstable();
             self.work.lap(Stage::Prefilters);
             for place in 0..self.work.selector.ranks().len() {
                 let rank = self.work.selector.ranks()[place];
@@ -256,7 +268,7 @@ impl Inspection<'_> {
                 }
                 if self.state.bit_summary != bits {
                     self.work.selector.classify(rules, self.view, self.state.bit_summary, &mut self.state.classes);
-continue 'select;
+                    continue 'select;
                 }
             }
             return;
@@ -264,12 +276,12 @@ continue 'select;
     }
 
     /// Adds the rules of `index` that might match `window`.
-#[inline]
-fn select(&mut self, index: &Index, window: Window<'_>) {
-    self.work.selector.select(self.rules, index, self.view, window);
-}
+    #[inline]
+    fn select(&mut self, index: &Index, window: Window<'_>) {
+        self.work.selector.select(self.rules, index, self.view, window);
+    }
 
-/// Whether the rule's header and conditions hold.
+    /// Whether the rule's header and conditions hold.
     #[inline]
     fn admits(&self, program: &Program, tx: Option<u64>) -> bool {
         let Self { rules, view, state, findings, work, .. } = self;

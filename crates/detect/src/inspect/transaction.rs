@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use flow::Direction;
 use flow::tcp::Reach;
 use protocols::session::Session;
-use protocols::{AnyTx, File, FileState, ProtocolId};
+use protocols::{AnyTx, Body, File, FileState, ProtocolId};
 
 use smallvec::SmallVec;
 use wire::protocol;
@@ -21,10 +21,13 @@ use super::matched::Requests;
 use super::packet::NOTHING;
 use crate::catalog::{Field, FieldId, Source};
 use crate::evaluate::file_passes;
+use crate::prefilter::Prefilters;
 use crate::program::{Absent, Kind, Part, PartTest, Program, Rank};
 
-/// In a rule's state, beside one bit for each part that has matched: nothing is left to do.
-const SETTLED: u32 = 1 << 31;
+/// The state of a rule that has nothing left to do. Any other has a bit for each part that has matched...
+const SETTLED: u32 = u32::MAX;
+/// ...and this one if the next part is a body, so that nothing can happen until a window of one is due.
+const AWAITS_BODY: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Answer {
@@ -133,16 +136,7 @@ impl Inspection<'_> {
     /// Slides the windows that were due and decides on files that have ended. Gives the id of the
     /// last file that is done with.
     fn finish_bodies(&self, side: Side<'_>, store_files: bool, ended: bool) -> Option<u32> {
-        for field in &self.rules.bodies {
-            let field = field.field();
-            if field.binding(side.protocol).stages[side.direction].is_some_and(|stage| stage <= side.progress) {
-                let bodies = side.bodies(field).unwrap_or_default();
-                bodies
-                    .iter()
-                    .filter(|(body, ended)| body.window(*ended).is_some())
-                    .for_each(|(body, _)| body.mark_inspected());
-            }
-        }
+        each_due_body(&self.rules.prefilters, side, Body::mark_inspected);
         for store in side.files().filter_map(File::store) {
             if store_files || self.state.store_files[side.direction] {
                 store.request(None);
@@ -158,12 +152,21 @@ impl Inspection<'_> {
     fn select_for_transaction(&mut self, side: Side<'_>, under_way: &[(Rank, u32)]) {
         let (indexes, place) = (&self.rules.prefilters.transactions[side.direction], Place::Transaction(side));
         let previous = side.tx.meta().inspection[side.direction].progress;
+        let mut is_body_due = false;
+        each_due_body(&self.rules.prefilters, side, |_| is_body_due = true);
+        let is_lull = side.progress == previous && !side.complete && !is_body_due;
         for (watched, index) in indexes.watched(side.protocol) {
-            if watched.stage <= side.progress && (previous <= watched.stage || watched.fleeting) {
+            if watched.stage <= side.progress
+                && if watched.is_body { is_body_due } else { previous <= watched.stage || watched.fleeting }
+            {
                 self.select_in(watched.buffer, index, &place);
             }
         }
-        self.select(&indexes.bare, NOTHING); let ranks = self.work.selector.ranks(); ranks.extend_from_slice(&self.work.triggered_by_raw); ranks.extend(under_way.iter().filter(|(_, state)| state & SETTLED == 0).map(|&(rank, _)| rank));
+        self.select(&indexes.bare, NOTHING);
+        let ranks = self.work.selector.ranks();
+        ranks.extend_from_slice(&self.work.triggered_by_raw);
+        let least_waiting = if is_lull { AWAITS_BODY } else { SETTLED };
+        ranks.extend(under_way.iter().filter(|&&(_, state)| state < least_waiting).map(|&(rank, _)| rank));
     }
 
     /// Takes a rule as far as it can go. Its `state` is `None` until it has started.
@@ -177,8 +180,8 @@ impl Inspection<'_> {
     ) -> Option<u32> {
         let (meta, buffers) = (side.tx.meta(), &self.rules.buffers);
         let mut matched = match state {
-            Some(state) if state & SETTLED != 0 => return Some(state),
-            Some(state) => state,
+            Some(SETTLED) => return state,
+            Some(state) => state & !AWAITS_BODY,
             None if self.admits(program, Some(meta.id))
                 && (program.is_timeless() || !self.missed_trigger(program, side)) =>
             {
@@ -197,7 +200,12 @@ impl Inspection<'_> {
                     // A timeless rule may have been picked for another part, which will not be searched again.
                     let started =
                         matched & 1 << program.trigger != 0 || (program.is_timeless() && program.parts.len() > 1);
-                    return (started || state.is_some()).then_some(matched);
+                    let is_body = |field: FieldId| field.field().is_body();
+                    let awaits_body = part.bytes().is_some()
+                        && part.direction.is_none()
+                        && !program.replay
+                        && part.field(buffers).is_some_and(is_body);
+                    return (started || state.is_some()).then_some(matched | if awaits_body { AWAITS_BODY } else { 0 });
                 }
             }
         }
@@ -293,6 +301,20 @@ impl Inspection<'_> {
             true => Answer::Yes,
             false if is_final || !open => Answer::Never,
             false => Answer::NotYet,
+        }
+    }
+}
+
+/// Visits the bodies that rules inspect and of which a window is due.
+#[inline]
+fn each_due_body(prefilters: &Prefilters, side: Side<'_>, mut visit: impl FnMut(&Body)) {
+    for &(field, stage) in prefilters.transactions[side.direction].bodies(side.protocol) {
+        if stage <= side.progress {
+            for (body, ended) in side.bodies(field).unwrap_or_default() {
+                if body.window(ended).is_some() {
+                    visit(body);
+                }
+            }
         }
     }
 }

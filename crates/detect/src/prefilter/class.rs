@@ -90,7 +90,10 @@ impl Class {
         carries(header.transport, self.protocol)
             && header.flow.established.is_none_or(|wanted| wanted == self.stage.is_established())
             && (header.services.has(self.stage.app())
-                || ports.iter().zip(self.ports).all(|(ports, port)| ports.is_any() || has_ports && ports.contains(port)))
+                || ports
+                    .iter()
+                    .zip(self.ports)
+                    .all(|(ports, port)| ports.is_any() || has_ports && ports.contains(port)))
     }
 }
 

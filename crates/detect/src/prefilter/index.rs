@@ -80,7 +80,12 @@ pub struct Picks {
 }
 
 impl Index {
-    pub(super) fn new(number: usize, entries: &[Entry<'_>], is_short: bool, means: &Means) -> Result<Self, MatcherError> {
+    pub(super) fn new(
+        number: usize,
+        entries: &[Entry<'_>],
+        is_short: bool,
+        means: &Means,
+    ) -> Result<Self, MatcherError> {
         // In a short buffer a literal's bounds save less than a second table costs.
         let literal_of = |entry: &Entry<'_>| {
             let literal = entry.plan.literal()?;
@@ -88,7 +93,9 @@ impl Index {
             Some(if is_unbound { Literal::anywhere(literal.needle) } else { literal })
         };
         let limits_of = |entry: &Entry<'_>| means.keys.limits(entry.program, &entry.plan);
-        let far = || entries.iter().filter_map(|entry| Some((entry, literal_of(entry)?))).filter(|(_, it)| !it.is_near_start());
+        let far = || {
+            entries.iter().filter_map(|entry| Some((entry, literal_of(entry)?))).filter(|(_, it)| !it.is_near_start())
+        };
         let is_medium = |literal: &Literal| (LONG..LONGER).contains(&literal.needle.bytes().len());
         let few_medium = far().filter(|(_, literal)| is_medium(literal)).nth(FEW_MEDIUM).is_none();
         let few_open = !is_short && far().filter(|(entry, _)| !limits_of(entry).are_tight()).nth(FEW_OPEN).is_none();
@@ -157,7 +164,15 @@ impl Index {
 
     /// Adds the rules that might match `window`, in any order and perhaps more than once.
     #[inline(never)]
-    pub(super) fn select(&self, narrowed: &Narrowed, class: &Class, keys: &Keys, view: &View<'_>, window: Window<'_>, picks: &mut Picks) {
+    pub(super) fn select(
+        &self,
+        narrowed: &Narrowed,
+        class: &Class,
+        keys: &Keys,
+        view: &View<'_>,
+        window: Window<'_>,
+        picks: &mut Picks,
+    ) {
         let Picks { ranks, hits, accepting } = picks;
         let mut pick = |rank: Rank, guard: &Guard| {
             if guard.passes(class) {
@@ -193,7 +208,8 @@ impl Index {
             awaiting.get_mut(count - 1).map(|slot| *slot = place).is_some()
         });
         if are_few {
-            let is_found = |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(window.data));
+            let is_found =
+                |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(window.data));
             awaiting[..count].iter().filter(is_found).for_each(|&place| pick(place));
         } else if let Some(gated) = &self.gated {
             gated.find(window.data, hits, |&place| {

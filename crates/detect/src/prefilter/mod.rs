@@ -25,18 +25,18 @@ use self::class::Classifier;
 pub use self::index::Index;
 use self::index::{Entry, Means};
 use self::key::Keys;
-pub use self::selector::{Remembered, Selector};
 use self::plan::Plan;
+pub use self::selector::{Remembered, Selector};
 use crate::DetectSettings;
-use crate::catalog::Source;
+use crate::catalog::{Catalog, Field, FieldId, Source};
 use crate::evaluate::carries;
 use crate::program::{Absent, Buffer, BufferId, Header, Kind, Origin, Part, PayloadMode, Program, Rank};
 use crate::subject::AppSet;
 
 pub struct Prefilters {
     means: Means,
- /// One more than the highest number that an index has.
- index_count: usize,
+    /// One more than the highest number that an index has.
+    index_count: usize,
     pub ip_only: Index,
     /// For TCP, for UDP and for the rest.
     packets: Vec<PerDirection<PacketIndexes>>,
@@ -58,6 +58,8 @@ pub struct TransactionIndexes {
     pub bare: Index,
     indexes: Vec<Index>,
     by_protocol: Vec<Vec<Watched>>,
+    /// For each protocol, the bodies that rules inspect, with their stages.
+    bodies: Vec<Vec<(&'static Field, u8)>>,
 }
 
 /// A buffer that some rules wait for.
@@ -65,6 +67,7 @@ pub struct Watched {
     pub buffer: BufferId,
     pub stage: u8,
     pub fleeting: bool,
+    pub is_body: bool,
     index: usize,
 }
 
@@ -97,14 +100,14 @@ impl Prefilters {
         let rarity =
             Rarity::learn(all_steps.flat_map(|(_, steps)| steps.contents()).map(|content| content.needle.bytes()));
         let (classifier, keys) = (Classifier::new(programs), Keys::new(programs));
-let means = Means { classifier, keys, rarity, algorithm: settings.algorithm };
+        let means = Means { classifier, keys, rarity, algorithm: settings.algorithm };
         let mut groups: BTreeMap<Group, Vec<Entry<'_>>> = BTreeMap::new();
         // With no prefilter, the detector tries every rule and asks no index.
         for (rank, program) in (0..).zip(programs).filter(|_| settings.prefilter) {
             place(rank, program, buffers, &means.rarity, |group, entry| groups.entry(group).or_default().push(entry));
         }
         let (mut indexes, index_count) = (BTreeMap::new(), groups.len() + 1);
-for (number, (group, entries)) in (1..).zip(groups) {
+        for (number, (group, entries)) in (1..).zip(groups) {
             let is_short = matches!(group, Group::Buffer(_, id) if matches!(buffers[id.index()].origin, Origin::Field(field) if !field.field().is_fleeting()));
             indexes.insert(group, Index::new(number, &entries, is_short, &means)?);
         }
@@ -123,6 +126,7 @@ for (number, (group, entries)) in (1..).zip(groups) {
             bare: take(Group::BareTransaction(direction as usize)),
             indexes: Vec::new(),
             by_protocol: protocols::all().map(|_| Vec::new()).collect(),
+            bodies: protocols::all().map(|(id, _)| inspected_bodies(buffers, id, direction)).collect(),
         });
         let mut frames = Vec::new();
         for (group, index) in indexes {
@@ -138,9 +142,12 @@ for (number, (group, entries)) in (1..).zip(groups) {
     }
 
     /// Whether being picked proves all that a rule asks of addresses and ports.
-pub fn settle_ends(&self, header: &Header) -> bool { self.means.classifier.settles_ends(header) }
+    pub fn settle_ends(&self, header: &Header) -> bool {
+        self.means.classifier.settles_ends(header)
+    }
 
-#[inline] pub fn packets(&self, protocol: u8, direction: Direction) -> &PacketIndexes {
+    #[inline]
+    pub fn packets(&self, protocol: u8, direction: Direction) -> &PacketIndexes {
         &self.packets[family(protocol)][direction]
     }
 }
@@ -150,16 +157,34 @@ impl TransactionIndexes {
         let Origin::Field(field) = buffers[buffer.index()].origin else { return };
         let field = field.field();
         for (id, _) in protocols::all() {
-            let watched = |stage| Watched { buffer, stage, fleeting: field.is_fleeting(), index: self.indexes.len() };
+            let watched = |stage| Watched {
+                buffer,
+                stage,
+                fleeting: field.is_fleeting(),
+                is_body: field.is_body(),
+                index: self.indexes.len(),
+            };
             self.by_protocol[id.index()].extend(field.binding(id).stages[direction].map(watched));
         }
         self.indexes.push(index);
     }
 
     #[inline]
+    pub fn bodies(&self, protocol: ProtocolId) -> &[(&'static Field, u8)] {
+        &self.bodies[protocol.index()]
+    }
+
+    #[inline]
     pub fn watched(&self, protocol: ProtocolId) -> impl Iterator<Item = (&Watched, &Index)> {
         self.by_protocol[protocol.index()].iter().map(|watched| (watched, &self.indexes[watched.index]))
     }
+}
+
+fn inspected_bodies(buffers: &[Buffer], protocol: ProtocolId, direction: Direction) -> Vec<(&'static Field, u8)> {
+    let is_inspected =
+        |&id: &FieldId| id.field().is_body() && buffers.iter().any(|buffer| buffer.origin == Origin::Field(id));
+    let fields = Catalog::get().ids().filter(is_inspected).map(FieldId::field);
+    fields.filter_map(|field| Some((field, field.binding(protocol).stages[direction]?))).collect()
 }
 
 /// Enters a rule in each group where it could match.

@@ -33,7 +33,7 @@ struct Choice<'a> {
 #[derive(Clone)]
 enum Fixed<'a> {
     /// With how much later it may start.
- Literal(&'a Needle, usize),
+    Literal(&'a Needle, usize),
     Test(&'a rules::ByteTest, u64),
 }
 
@@ -79,7 +79,9 @@ impl<'a> Plan<'a> {
         };
         let earliest_end = start.saturating_add(length);
         self.limit_length((earliest_end.into(), if content.endswith { end.into() } else { u64::MAX }));
-        if let Some(slack) = end.checked_sub(earliest_end).filter(|&slack| slack < length.min(MOST_SLACK)) { self.fixed.push((start as usize, Fixed::Literal(needle, slack as usize))); }
+        if let Some(slack) = end.checked_sub(earliest_end).filter(|&slack| slack < length.min(MOST_SLACK)) {
+            self.fixed.push((start as usize, Fixed::Literal(needle, slack as usize)));
+        }
         if !Rarity::floods(needle.bytes()) {
             // What many rules expect at the very start is what most of their traffic has. A sieve checks it for nothing.
             let rareness = rarity.of(needle.bytes());

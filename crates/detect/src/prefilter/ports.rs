@@ -54,7 +54,10 @@ mod tests {
         let sets = [vec![(80, 80), (8080, 8080)], vec![(1024, 65535)], vec![(0, 65535)], vec![(443, 443)]];
         let sets = sets.map(PortSet::new);
         let classes = PortClasses::new(sets.iter());
-        assert_eq!([79, 80, 81, 443, 8080, 8081, 65535].map(|port| classes.lowest_like(port)), [0, 80, 0, 443, 8080, 1024, 1024]);
+        assert_eq!(
+            [79, 80, 81, 443, 8080, 8081, 65535].map(|port| classes.lowest_like(port)),
+            [0, 80, 0, 443, 8080, 1024, 1024]
+        );
         for port in 0..=u16::MAX {
             assert!(sets.iter().all(|set| set.contains(port) == set.contains(classes.lowest_like(port))));
         }

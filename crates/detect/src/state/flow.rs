@@ -23,7 +23,7 @@ pub struct FlowState {
     pub(crate) store_files: PerDirection<bool>,
     /// The summaries of all bits that have ever been set, by which prefilters skip rules that need others.
     pub(crate) bit_summary: u32,
- pub(crate) classes: Remembered,
+    pub(crate) classes: Remembered,
     /// That of the rules that it was last inspected by.
     pub(crate) generation: u8,
     pub(crate) extras: Option<Box<Extras>>,

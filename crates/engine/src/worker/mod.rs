@@ -4,6 +4,7 @@
 //! packet then goes through its flow's TCP session and parser, the rules and the logs (`stages`). A flow that ends is
 //! looked at once more on pseudo packets.
 
+mod ahead;
 mod bypass;
 mod checksums;
 mod counters;
@@ -31,11 +32,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use capture::Verdict;
 use detect::{Detector, Profile, Stage};
 use flow::defrag::Defragmenter;
-use flow::{EndReason, FlowTable, Handle, Lookup};
+use flow::{EndReason, FlowTable, Handle};
 use output::{Counter, Logger, Source, TrafficLogs};
-use search::prefetch;
-use wire::{Frame, LinkType, Packet, Timestamp};
+use wire::{Frame, Timestamp};
 
+use self::ahead::Ahead;
 pub use self::bypass::Shunt;
 pub use self::checksums::{ChecksumChecks, ChecksumSample};
 pub use self::counters::add_up;
@@ -44,11 +45,6 @@ pub use self::setup::{WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
 pub use self::steering::Memcap;
 use crate::tally::Tally;
-
-/// How many frames are decoded ahead, so that their flows can be fetched from memory together.
-const AHEAD: usize = 32;
-/// A table with fewer flows than this stays in the cache by itself.
-const FLOWS_IN_CACHE: u64 = 2048;
 
 pub struct Worker {
     defragmenter: Defragmenter,
@@ -60,13 +56,6 @@ pub struct Worker {
     closed: Vec<(Handle, u64)>,
     stragglers: reload::Stragglers,
     strays: Vec<live::Stray>,
-}
-
-/// Decoded frames that wait for their turn.
-struct Ahead<'a> {
-    packets: [(Packet<'a>, Option<Lookup>); AHEAD],
-    count: usize,
-    next: usize,
 }
 
 impl Worker {
@@ -91,22 +80,15 @@ impl Worker {
     /// Handles frames in order. `entering` is told the number of each before any rule sees it.
     pub fn process<'a>(&mut self, mut frames: impl Iterator<Item = Frame<'a>>, mut entering: impl FnMut(u64)) {
         self.stages.lap(Stage::Reading);
-        let blank = Packet::new(&Frame::new(&[], LinkType::RAW, Timestamp::default(), 0));
-        let mut ahead = Ahead { packets: [(blank, None); AHEAD], count: 0, next: 0 };
+        let mut ahead = Ahead::new();
         self.despite_panics(|worker| {
             // Only a panic brings the work back here with a frame under way.
-            if let Some((frame, _)) = ahead.next.checked_sub(1).and_then(|index| ahead.packets.get(index)) {
+            if let Some(frame) = ahead.latest() {
                 worker.stages.condemn(frame);
             }
-            loop {
-                while let Some((packet, lookup)) = ahead.packets[..ahead.count].get_mut(ahead.next) {
-                    ahead.next += 1;
-                    entering(packet.number);
-                    worker.handle_frame(packet, lookup.as_ref());
-                }
-                if !worker.decode_ahead(&mut frames, &mut ahead) {
-                    break;
-                }
+            while let Some(next) = ahead.next(&mut frames, &worker.flows, &worker.stages.settings.decode) {
+                entering(next.packet.number);
+                worker.handle_frame(&mut next.packet, next.lookup.as_ref());
             }
         });
     }
@@ -188,26 +170,6 @@ impl Worker {
 
     pub fn take_tally(&mut self) -> Tally {
         self.stages.tally.take().unwrap_or_default()
-    }
-
-    /// Says whether there were any frames left.
-    #[inline]
-    fn decode_ahead<'a>(&mut self, frames: &mut impl Iterator<Item = Frame<'a>>, ahead: &mut Ahead<'a>) -> bool {
-        (ahead.next, ahead.count) = (0, 0);
-        for ((packet, lookup), frame) in ahead.packets.iter_mut().zip(frames) {
-            packet.decode_over(&frame, &self.stages.settings.decode);
-            *lookup = self.flows.lookup(packet);
-            ahead.count += 1;
-        }
-        if self.flows.counters.active > FLOWS_IN_CACHE {
-            let mut entries = [None; AHEAD];
-            for (entry, (_, lookup)) in entries.iter_mut().zip(&ahead.packets[..ahead.count]) {
-                *entry =
-                    lookup.as_ref().and_then(|lookup| self.flows.likely_slot(lookup)).inspect(|slot| prefetch(*slot));
-            }
-            entries.into_iter().flatten().flatten().filter_map(|entry| entry.flow.tcp.as_deref()).for_each(prefetch);
-        }
-        ahead.count > 0
     }
 
     fn end_flow(&mut self, handle: Handle, reason: EndReason) {

@@ -3,15 +3,16 @@
 //! Flows live in a slab, found through a keyed hash index. Packets never touch the timers: a flow is looked at when
 //! its timeout might have passed, and put back if it has been active since. No order depends on the hash key.
 
+mod index;
 mod slab;
 #[cfg(test)]
 mod tests;
 mod timers;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use wire::{Packet, Timestamp, protocol};
 
+use self::index::Index;
 use self::slab::Slab;
 use self::timers::Timers;
 use crate::key::Key;
@@ -69,7 +70,7 @@ pub enum Found {
 pub struct FlowTable<T> {
     settings: FlowSettings,
     hasher: RandomState,
-    index: HashTable<u32>,
+    index: Index,
     entries: Slab<Entry<T>>,
     timers: Timers,
     capacity: usize,
@@ -81,14 +82,14 @@ pub struct FlowTable<T> {
 
 impl<T> FlowTable<T> {
     /// An entry with its share of the index and the timers.
-    const BYTES_PER_FLOW: u64 = size_of::<Entry<T>>() as u64 + 16;
+    const BYTES_PER_FLOW: u64 = size_of::<Entry<T>>() as u64 + 32;
 
     pub fn new(settings: FlowSettings) -> Self {
         Self {
             capacity: Self::capacity_within(settings.memcap),
             settings,
             hasher: RandomState::default(),
-            index: HashTable::new(),
+            index: Index::new(),
             entries: Slab::new(),
             timers: Timers::default(),
             emergency: false,
@@ -106,25 +107,34 @@ impl<T> FlowTable<T> {
     }
 
     /// `None` for a packet of a kind that belongs to no flow.
-    #[inline]
+    #[inline(always)]
     pub fn lookup(&self, packet: &Packet<'_>) -> Option<Lookup> {
         let key = Key::of(packet, &self.settings)?;
         Some(Lookup { hash: key.hash(&self.hasher), key })
     }
 
-    /// Where the flow probably is, found without reading the flow, so that it can be fetched ahead of its use.
+    /// The memory that finding the flow reads first. This and the next two are for fetching ahead.
     #[inline]
-    pub fn likely_slot(&self, lookup: &Lookup) -> Option<&Option<Entry<T>>> {
-        self.entries.slot(*self.index.find(lookup.hash, |_| true)?)
+    pub fn first_slot(&self, lookup: &Lookup) -> &impl Sized {
+        self.index.home(lookup.hash)
+    }
+
+    /// Where the flow probably is, found without reading the flow.
+    #[inline]
+    pub fn likely(&self, lookup: &Lookup) -> Option<Handle> {
+        self.index.find(lookup.hash, |index| Some(Handle(index)))
+    }
+
+    #[inline]
+    pub fn place(&self, handle: Handle) -> Option<&Option<Entry<T>>> {
+        self.entries.slot(handle.0)
     }
 
     #[inline]
     pub fn find(&self, lookup: &Lookup, packet: &Packet<'_>) -> Found {
-        let mut found = None;
-        self.index.find(lookup.hash, |&index| {
-            let flow = self.entries.get(index).map(|entry| &entry.flow);
-            found = flow.and_then(|flow| Some((Handle(index), flow, flow.key.direction_of(&lookup.key)?)));
-            found.is_some()
+        let found = self.index.find(lookup.hash, |index| {
+            let flow = &self.entries.get(index)?.flow;
+            Some((Handle(index), flow, flow.key.direction_of(&lookup.key)?))
         });
         let Some((handle, flow, direction)) = found else { return Found::Nothing };
         if packet.time >= deadline(flow, self.timeouts()) {
@@ -139,7 +149,7 @@ impl<T> FlowTable<T> {
     /// Whether the packet may start a flow. An ICMP error only joins one.
     #[inline]
     pub fn may_start(lookup: &Lookup, packet: &Packet<'_>) -> bool {
-        lookup.key.scope.protocol == packet.protocol
+        lookup.key.protocol() == packet.protocol
     }
 
     #[inline]
@@ -181,9 +191,7 @@ impl<T> FlowTable<T> {
         let due = due(&flow, self.timeouts());
         let index = self.entries.insert(Entry { flow, upper, due });
         self.timers.add(due, index);
-        let (entries, hasher) = (&self.entries, &self.hasher);
-        let rehash = |&index: &u32| entries.get(index).map_or(0, |entry| entry.flow.key.hash(hasher));
-        self.index.insert_unique(lookup.hash, index, rehash);
+        self.index.insert(lookup.hash, index);
         self.measure();
         Handle(index)
     }
@@ -216,9 +224,7 @@ impl<T> FlowTable<T> {
 
     pub fn remove(&mut self, handle: Handle, reason: EndReason) -> Option<Entry<T>> {
         let mut entry = self.entries.remove(handle.0)?;
-        if let Ok(found) = self.index.find_entry(entry.flow.key.hash(&self.hasher), |&index| index == handle.0) {
-            found.remove();
-        }
+        self.index.remove(entry.flow.key.hash(&self.hasher), handle.0);
         self.last_removed = entry.flow.id;
         entry.flow.emergency = self.emergency;
 

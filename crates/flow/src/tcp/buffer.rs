@@ -44,6 +44,8 @@ pub(super) struct Buffer {
     /// Sorted and disjoint. Each block lies in one region.
     regions: SmallVec<[Region; 1]>,
     pub held: Intervals,
+    /// How much had gathered when it was last emptied.
+    usual_size: u32,
 }
 
 impl Buffer {
@@ -75,8 +77,9 @@ impl Buffer {
         match self.regions.last_mut() {
             Some(last) if last.end() == start && self.held.append(new.clone()) => last.bytes.extend_from_slice(data),
             None if start == base && self.held.append(new.clone()) => {
-                // A full segment is seldom acknowledged before the next one comes.
-                let mut bytes = Vec::with_capacity(if data.len() > 1000 { 2 * data.len() } else { data.len() });
+                // A full segment is seldom acknowledged before the next one comes, and growing means copying.
+                let expected = (2 * data.len()).max(self.usual_size as usize);
+                let mut bytes = Vec::with_capacity(if data.len() > 1000 { expected } else { data.len() });
                 bytes.extend_from_slice(data);
                 self.regions.push(Region { start, bytes });
             }
@@ -138,6 +141,7 @@ impl Buffer {
     pub fn discard_before(&mut self, offset: u64) {
         self.held.discard_before(offset);
         if self.held.blocks().is_empty() {
+            self.usual_size = self.regions.first().map_or(0, |first| first.bytes.len().min(32 << 10) as u32);
             self.regions = SmallVec::new();
             return;
         }

@@ -49,7 +49,7 @@ pub(crate) fn starts_anew(flow: &Flow, tcp: &Tcp<'_>, direction: Direction) -> b
         // A refused SYN is often sent again. One that repeats after a whole connection is a replay,
         // unless it is in a tunnel, where it is more likely a copy from another mirror.
         let was_open = session.before_reset.is_none_or(|state| state >= TcpState::Established);
-        return session.state == TcpState::Closed && was_open && flow.key.scope.depth == 0
+        return session.state == TcpState::Closed && was_open && flow.key.depth() == 0
             || session.state == TcpState::SynRecv && session.opening.data_refused;
     }
     // The end of a bypassed connection goes unseen.

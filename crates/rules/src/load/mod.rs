@@ -16,7 +16,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub(crate) use catalog::Catalog;
-use entries::{Entry, entries, starts_rule};
+use entries::{entries, starts_rule};
 pub use files::read as read_text;
 pub use report::Report;
 
@@ -55,9 +55,9 @@ pub struct Options {
 
 struct RuleFile {
     path: Arc<Path>,
-    text: String,
     lossy: bool,
-    rules: Vec<(Entry, Dialects)>,
+    /// Each with its line. Texts are kept apart, so that each is freed as soon as it has been parsed.
+    rules: Vec<(u32, Box<str>, Dialects)>,
 }
 
 /// Reads rule files. A bad line is reported and the others still load.
@@ -92,7 +92,7 @@ impl<'v> Loader<'v> {
     /// Reads a classification.config, reference.config or threshold.config.
     pub fn add_settings(&mut self, path: &Path) {
         match files::read(path) {
-            Ok((text, lossy)) => self.add(path, text, lossy),
+            Ok((text, lossy)) => self.add(path, &text, lossy),
             Err(error) => {
                 self.report.bad_settings += 1;
                 self.report.note(about_file(path, format!("cannot read the file: {error}")).into_warning());
@@ -111,7 +111,7 @@ impl<'v> Loader<'v> {
             match files::read(&path) {
                 Ok((text, lossy)) => {
                     self.report.files += 1;
-                    self.add(&path, text, lossy);
+                    self.add(&path, &text, lossy);
                 }
                 Err(error) => {
                     self.report.missing_files += 1;
@@ -123,18 +123,18 @@ impl<'v> Loader<'v> {
 
     /// Reads text as if it were the rule file `name`.
     pub fn add_text(&mut self, name: &Path, text: &str) {
-        self.add(name, text.into(), false);
+        self.add(name, text, false);
     }
 
-    fn add(&mut self, path: &Path, text: String, lossy: bool) {
+    fn add(&mut self, path: &Path, text: &str, lossy: bool) {
         let file: Arc<Path> = path.into();
         self.including.push(path.canonicalize().unwrap_or_else(|_| path.into()));
         let (mut rules, mut snort_settings) = (Vec::new(), 0);
-        for entry in entries(&text) {
-            let line = entry.text(&text);
+        for entry in entries(text) {
+            let line = entry.text(text);
             let location = Location { file: file.clone(), line: entry.line };
             if starts_rule(&line) {
-                rules.push((entry, self.survey(&line)));
+                rules.push((entry.line, line.as_ref().into(), self.survey(&line)));
                 continue;
             }
             match self.setting(&line, &location) {
@@ -150,7 +150,7 @@ impl<'v> Loader<'v> {
                     self.report.note(fault.locate(&line, location).into_warning());
                 }
                 // The parser will say what is wrong with it.
-                None => rules.push((entry, Dialects::ALL)),
+                None => rules.push((entry.line, line.into(), Dialects::ALL)),
             }
         }
         if snort_settings > 0 {
@@ -158,7 +158,7 @@ impl<'v> Loader<'v> {
             self.report.note(about_file(path, message).into_warning());
         }
         self.including.pop();
-        self.files.push(RuleFile { path: file, text, lossy, rules });
+        self.files.push(RuleFile { path: file, lossy, rules });
     }
 
     fn survey(&mut self, rule: &str) -> Dialects {
@@ -225,11 +225,10 @@ impl<'v> Loader<'v> {
     pub fn finish(mut self, mut accept: impl FnMut(Rule)) -> Report {
         let mut contested = BTreeMap::new();
         for file in std::mem::take(&mut self.files) {
-            let preference = Preference::of(file.rules.iter().map(|&(_, dialects)| dialects));
-            for (entry, dialects) in &file.rules {
-                let text = entry.text(&file.text);
-                let location = Location { file: file.path.clone(), line: entry.line };
-                let source = Source { text: &text, location, dialect: preference.choose(*dialects), lossy: file.lossy };
+            let preference = Preference::of(file.rules.iter().map(|&(.., dialects)| dialects));
+            for (line, text, dialects) in file.rules {
+                let location = Location { file: file.path.clone(), line };
+                let source = Source { text: &text, location, dialect: preference.choose(dialects), lossy: file.lossy };
                 match self.parse(&source) {
                     Some(rule) if self.sids.get(&rule.description.sid) > Some(&1) => self.contest(rule, &mut contested),
                     Some(rule) => {

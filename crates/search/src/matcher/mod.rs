@@ -111,7 +111,7 @@ impl Algorithm {
         Self::NAMES.chunk_by(|a, b| a.1 == b.1).map(|names| names[0])
     }
 
-        /// The default algorithm, which cannot fail.
+    /// The default algorithm, which cannot fail.
     pub fn build_default(literals: Vec<Literal>, rarity: &Rarity) -> Box<dyn Matcher> {
         Box::new(grams::Grams::new(literals, rarity, Simd::best()))
     }
@@ -160,7 +160,7 @@ impl Hits {
         &self.found
     }
 
-        #[inline]
+    #[inline]
     pub fn pop(&mut self) -> Option<u32> {
         self.found.pop().inspect(|&literal| self.bits[literal as usize / 64] &= !(1 << (literal % 64)))
     }

@@ -41,14 +41,17 @@ fn table_of_cases() {
 fn literals(shortest: usize) -> impl Strategy<Value = Vec<Literal>> {
     let bounds = prop_oneof![3 => Just((0, u32::MAX)), 1 => (0..20_u32, 0..300_u32)];
     let literal = (text(shortest..shortest + 5), any::<bool>(), bounds)
-        .prop_map(|(bytes, nocase, (start, end))| Literal { needle: Needle::new(&bytes, nocase), start, end }).boxed();
-    prop_oneof![4 => 1..30_usize, 2 => 30..90_usize, 1 => Just(400)].prop_flat_map(move |count| prop::collection::vec(literal.clone(), count))
+        .prop_map(|(bytes, nocase, (start, end))| Literal { needle: Needle::new(&bytes, nocase), start, end })
+        .boxed();
+    prop_oneof![4 => 1..30_usize, 2 => 30..90_usize, 1 => Just(400)]
+        .prop_flat_map(move |count| prop::collection::vec(literal.clone(), count))
 }
 
 /// Pieces of text, short and long, between runs of one byte.
 fn haystacks() -> impl Strategy<Value = Vec<u8>> {
     let run = (text(1..2), 0..300_usize).prop_map(|(byte, length)| byte.repeat(length));
-    prop::collection::vec(prop_oneof![3 => text(0..12), 1 => text(0..600), 2 => run], 0..6).prop_map(|parts| parts.concat())
+    prop::collection::vec(prop_oneof![3 => text(0..12), 1 => text(0..600), 2 => run], 0..6)
+        .prop_map(|parts| parts.concat())
 }
 
 proptest! {

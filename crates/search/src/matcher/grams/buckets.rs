@@ -10,7 +10,7 @@ use crate::{Rarity, Simd};
 const BUCKETS: usize = 16;
 const PLACES: usize = 4;
 /// With more literals than this the nibbles let too much through.
-pub const FEW: usize = 32;
+const MOST_BY_NIBBLES: usize = 64;
 
 pub struct Buckets {
     /// For each byte, sixteen bits for each place.
@@ -49,7 +49,8 @@ impl Buckets {
                 allowed[usize::from(if nocase { byte.to_ascii_uppercase() } else { byte })] |= bit(place);
             }
         }
-        let nibbles = (simd.has_avx2() && windows.len() <= FEW).then(|| [1, 2, 3].map(|place| nibbles(&allowed, place)));
+        let nibbles = (simd.has_avx2() && windows.len() <= MOST_BY_NIBBLES)
+            .then(|| [1, 2, 3].map(|place| nibbles(&allowed, place)));
         let entries = windows.into_iter().map(|(_, _, index, end)| (index, end)).collect();
         Self { allowed, nibbles, starts, entries }
     }
@@ -81,9 +82,8 @@ impl Buckets {
     /// The buckets that allow these four bytes.
     #[inline]
     fn allowing(&self, window: [u8; PLACES]) -> u16 {
-        (0..PLACES).fold(u16::MAX, |left, place| {
-            left & (self.allowed[usize::from(window[place])] >> (place * BUCKETS)) as u16
-        })
+        (0..PLACES)
+            .fold(u16::MAX, |left, place| left & (self.allowed[usize::from(window[place])] >> (place * BUCKETS)) as u16)
     }
 
     #[inline(never)]

@@ -1,11 +1,11 @@
-//! A Bloom filter of grams, with both of a gram's bits in one word.
+//! A Bloom filter of grams, with all four of a gram's bits in one word, one in each byte.
 
 use crate::Simd;
 use crate::rarity::FOLD;
 
 const MULTIPLIER: u32 = 0x9e37_79b1;
-/// Where in a gram's hash the numbers of its two bits lie.
-const BIT_FIELDS: [i32; 2] = [14, 9];
+/// The top three bits of each byte of this second product pick the gram's bit in that byte of its word.
+const BIT_MULTIPLIER: u32 = 0x85eb_ca77;
 
 pub struct Filter {
     /// There are `1 << (32 - shift)` of them.
@@ -16,25 +16,17 @@ pub struct Filter {
     width: usize,
     stride: usize,
     simd: Simd,
-    /// For each byte, whether a run of it holds an inserted gram.
-    in_runs: [bool; 256],
+    /// For each byte a bit: whether a run of it holds an inserted gram.
+    in_runs: [u32; 8],
 }
 
 impl Filter {
     /// `stride` is 1, 2 or 4.
     pub fn new(grams: usize, width: usize, stride: usize, simd: Simd) -> Self {
-        // Past 16 KiB the table crowds the fastest cache, so it fills up further before it grows.
-        let words = grams.next_power_of_two().clamp(64, 4096).max((grams / 2).next_power_of_two());
+        // Past 32 KiB the table leaves the fastest cache, so it fills up further before it grows.
+        let words = grams.next_power_of_two().clamp(64, 8192).max((grams / 2).next_power_of_two());
         let fold = FOLD | u32::MAX.unbounded_shl(8 * width as u32);
-        Self {
-            words: vec![0; words].into(),
-            shift: 32 - words.ilog2(),
-            fold,
-            width,
-            stride,
-            simd,
-            in_runs: [false; 256],
-        }
+        Self { words: vec![0; words].into(), shift: 32 - words.ilog2(), fold, width, stride, simd, in_runs: [0; 8] }
     }
 
     /// The folded gram at `at`. Bytes past the end count as zeros.
@@ -59,16 +51,15 @@ impl Filter {
 
     #[inline]
     fn place(&self, gram: u32) -> (usize, u32) {
-        let hash = Self::hash(gram);
-        let bit = |field: i32| 0x8000_0000 >> (hash >> field & 31);
-        ((hash >> self.shift) as usize, bit(BIT_FIELDS[0]) | bit(BIT_FIELDS[1]))
+        let bits = gram.wrapping_mul(BIT_MULTIPLIER).to_le_bytes().map(|byte| 1 << (byte >> 5));
+        ((Self::hash(gram) >> self.shift) as usize, u32::from_le_bytes(bits))
     }
 
     pub fn insert(&mut self, gram: u32) {
         let (word, bits) = self.place(gram);
         self.words[word] |= bits;
         for byte in [gram as u8, gram as u8 & !(FOLD as u8)] {
-            self.in_runs[usize::from(byte)] |= self.gram(&[byte; 4], 0) == gram;
+            self.in_runs[usize::from(byte / 32)] |= u32::from(self.gram(&[byte; 4], 0) == gram) << (byte % 32);
         }
     }
 
@@ -76,7 +67,7 @@ impl Filter {
     #[inline]
     pub fn scan(&self, haystack: &[u8], mut passed: impl FnMut(usize)) {
         #[cfg(target_arch = "x86_64")]
-        if self.simd.has_avx2() && haystack.len() >= avx2::SPAN {
+        if self.simd.has_avx2() {
             // SAFETY: the processor has AVX2.
             #[allow(unsafe_code)]
             return unsafe {
@@ -90,7 +81,6 @@ impl Filter {
         self.scan_singly(haystack, 0, &mut passed);
     }
 
-    #[inline(always)]
     fn scan_singly(&self, haystack: &[u8], mut at: usize, passed: &mut impl FnMut(usize)) {
         while at + self.width <= haystack.len() {
             let (word, bits) = self.place(self.gram(haystack, at));
@@ -106,11 +96,11 @@ impl Filter {
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::{BIT_FIELDS, Filter, MULTIPLIER};
-    use crate::simd::{load, run_length};
+    use super::{BIT_MULTIPLIER, Filter, MULTIPLIER};
+    use crate::simd::{load, load_words, run_length};
 
     /// A block is 32 positions, and its last gram needs three bytes more.
-    pub const SPAN: usize = 35;
+    const SPAN: usize = 35;
 
     /// Scans by blocks, with `PHASES` loads of eight grams each.
     #[target_feature(enable = "avx2")]
@@ -118,24 +108,25 @@ mod avx2 {
     pub fn scan<const PHASES: usize>(filter: &Filter, haystack: &[u8], passed: &mut impl FnMut(usize)) {
         let (stride, table) = (4 / PHASES, &filter.words[..]);
         let splat = |value: u32| _mm256_set1_epi32(value as i32);
-        let (fold, multiplier, shift, low_five) =
-            (splat(filter.fold), splat(MULTIPLIER), splat(filter.shift), splat(31));
-        let test = |block: &[u8], phase: usize| {
-            let hashes = _mm256_mullo_epi32(_mm256_or_si256(load(block, phase * stride), fold), multiplier);
+        let [fold, multiplier, shift, bit_multiplier] =
+            [splat(filter.fold), splat(MULTIPLIER), splat(filter.shift), splat(BIT_MULTIPLIER)];
+        let (low_three, bit_of) = (_mm256_set1_epi8(7), _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64));
+        let test = |grams: __m256i| {
+            let grams = _mm256_or_si256(grams, fold);
+            let hashes = _mm256_mullo_epi32(grams, multiplier);
             // Eight plain loads are quicker than the gather instruction on many processors.
             // SAFETY: any 32 bytes are eight numbers.
             let places: [u32; 8] = unsafe { std::mem::transmute(_mm256_srlv_epi32(hashes, shift)) };
             // SAFETY: a hash shifted right by `shift` is below the number of words.
             let word = |lane: usize| unsafe { *table.get_unchecked(places[lane] as usize) as i32 };
             let words = _mm256_setr_epi32(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7));
-            let to_sign = |fields| _mm256_sllv_epi32(words, _mm256_and_si256(fields, low_five));
-            let first = to_sign(_mm256_srli_epi32::<{ BIT_FIELDS[0] }>(hashes));
-            let second = to_sign(_mm256_srli_epi32::<{ BIT_FIELDS[1] }>(hashes));
-            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_and_si256(first, second))) as u8
+            let numbers = _mm256_srli_epi32::<5>(_mm256_mullo_epi32(grams, bit_multiplier));
+            let missing = _mm256_andnot_si256(words, _mm256_shuffle_epi8(bit_of, _mm256_and_si256(numbers, low_three)));
+            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(missing, _mm256_setzero_si256()))) as u8
         };
         let mut at = 0;
         while let Some(block) = haystack.get(at..at + SPAN) {
-            if block[0] == block[SPAN - 1] && !filter.in_runs[usize::from(block[0])] {
+            if block[0] == block[SPAN - 1] && filter.in_runs[usize::from(block[0] / 32)] >> (block[0] % 32) & 1 == 0 {
                 // A gram that starts in the last bytes of a run may reach past it.
                 let skipped = run_length(&haystack[at..]).saturating_sub(4);
                 if skipped > 0 {
@@ -148,7 +139,7 @@ mod avx2 {
             for masks in masks.as_chunks_mut::<PHASES>().0 {
                 let Some(block) = haystack.get(at..at + SPAN) else { break };
                 for (phase, mask) in masks.iter_mut().enumerate() {
-                    *mask = test(block, phase);
+                    *mask = test(load(block, phase * stride));
                 }
                 at += 32;
             }
@@ -162,25 +153,22 @@ mod avx2 {
                 }
             }
         }
-        if at + filter.width > haystack.len() {
-            return;
-        }
-        // What is left is tested in a block that overlaps the one before it, as far as the stride allows.
-        if let Some(start) = haystack.len().checked_sub(SPAN).map(|start| start - start % stride) {
+        // What is left is less than a block and its overhang.
+        while at + 4 <= haystack.len() {
             let mut lanes = 0_u32;
             for phase in 0..PHASES {
-                lanes |= u32::from(test(&haystack[start..start + SPAN], phase)) << (8 * phase);
+                let (grams, count) = load_words(&haystack[at + phase * stride..]);
+                lanes |= (u32::from(test(grams)) & ((1 << count) - 1)) << (8 * phase);
             }
             while lanes != 0 {
                 let bit = lanes.trailing_zeros() as usize;
-                let place = start + bit / 8 * stride + bit % 8 * 4;
-                if place >= at {
-                    passed(place);
-                }
+                passed(at + bit / 8 * stride + bit % 8 * 4);
                 lanes &= lanes - 1;
             }
-            at = at.max(start + 32);
+            at += 32;
         }
-        filter.scan_singly(haystack, at, passed);
+        if filter.width < 4 {
+            filter.scan_singly(haystack, haystack.len().saturating_sub(3), passed);
+        }
     }
 }

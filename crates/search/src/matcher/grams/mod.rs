@@ -10,56 +10,82 @@ mod buckets;
 mod filter;
 mod table;
 
-use self::buckets::{Buckets, FEW};
+use self::buckets::Buckets;
 use self::table::Table;
 use super::{Hits, Literal, Matcher};
 use crate::rarity::FOLD;
 use crate::{Rarity, Simd};
 
+/// Up to this many long literals are found quicker in buckets than in a table.
+const FEW: usize = 32;
 /// Past this many literals, sixteen buckets let through more than grams of a byte or two do.
 const MOST_IN_BUCKETS: usize = 256;
 
 pub struct Grams {
     literals: Vec<Literal>,
-    /// Each with the place that none of its literals ends past.
-    passes: Vec<(Pass, usize)>,
+    /// Most have one pass, which is then a pointer nearer.
+    first: Option<Pass>,
+    later: Vec<Pass>,
 }
 
-enum Pass {
+struct Pass {
+    method: Method,
+    /// None of its literals ends past this.
+    reach: usize,
+}
+
+enum Method {
     One(u32),
     Buckets(Box<Buckets>),
     Table(Table),
 }
 
+type Numbered<'a> = (u32, &'a Literal);
+
+fn is_short((_, literal): &Numbered<'_>) -> bool {
+    literal.needle.bytes().len() <= 4
+}
+
 impl Grams {
     pub fn new(literals: Vec<Literal>, rarity: &Rarity, simd: Simd) -> Self {
         let (head, rest): (Vec<_>, Vec<_>) = (0..).zip(&literals).partition(|(_, literal)| literal.is_near_start());
-        let passes = [head, rest].into_iter().filter_map(|part| {
-            let reach = part.iter().map(|(_, literal)| literal.end as usize).max()?;
-            let has_short = part.iter().any(|(_, literal)| literal.needle.bytes().len() <= 4);
-            let pass = match part[..] {
-                [(index, _)] => Pass::One(index),
-                _ if part.len() <= if has_short { MOST_IN_BUCKETS } else { FEW } => {
-                    Pass::Buckets(Box::new(Buckets::new(&part, rarity, simd)))
-                }
-                _ => Pass::Table(Table::new(&part, rarity, simd)),
-            };
-            Some((pass, reach))
-        });
-        Self { passes: passes.collect(), literals }
+        // Short literals would keep a table of many long ones from skipping positions.
+        let are_many_long = rest.iter().filter(|literal| !is_short(literal)).count() > FEW;
+        let (short, rest) = rest.into_iter().partition(|literal| are_many_long && is_short(literal));
+        let parts: [Vec<Numbered<'_>>; 3] = [rest, short, head];
+        let mut passes = parts.iter().filter_map(|part| Pass::new(part, rarity, simd));
+        Self { first: passes.next(), later: passes.collect(), literals }
+    }
+}
+
+impl Pass {
+    fn new(literals: &[Numbered<'_>], rarity: &Rarity, simd: Simd) -> Option<Self> {
+        let reach = literals.iter().map(|(_, literal)| literal.end as usize).max()?;
+        let most_in_buckets = if literals.iter().any(is_short) { MOST_IN_BUCKETS } else { FEW };
+        let method = match literals {
+            &[(index, _)] => Method::One(index),
+            _ if literals.len() <= most_in_buckets => Method::Buckets(Box::new(Buckets::new(literals, rarity, simd))),
+            _ => Method::Table(Table::new(literals, rarity, simd)),
+        };
+        Some(Self { method, reach })
+    }
+
+    #[inline(never)]
+    fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
+        let haystack = &haystack[..haystack.len().min(self.reach)];
+        match &self.method {
+            &Method::One(index) if literals[index as usize].occurs_in(haystack) => hits.insert(index),
+            Method::One(_) => {}
+            Method::Buckets(buckets) => buckets.scan(literals, haystack, hits),
+            Method::Table(table) => table.scan(literals, haystack, hits),
+        }
     }
 }
 
 impl Matcher for Grams {
     fn scan(&self, haystack: &[u8], hits: &mut Hits) {
-        for (pass, reach) in &self.passes {
-            let haystack = &haystack[..haystack.len().min(*reach)];
-            match pass {
-                &Pass::One(index) if self.literals[index as usize].occurs_in(haystack) => hits.insert(index),
-                Pass::One(_) => {}
-                Pass::Buckets(buckets) => buckets.scan(&self.literals, haystack, hits),
-                Pass::Table(table) => table.scan(&self.literals, haystack, hits),
-            }
+        for pass in self.first.iter().chain(&self.later) {
+            pass.scan(&self.literals, haystack, hits);
         }
     }
 }
