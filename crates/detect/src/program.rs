@@ -312,6 +312,13 @@ impl Program {
             && fragment.is_none()
     }
 
+    pub fn packet_tests(&self) -> impl Iterator<Item = &PacketTest> {
+        self.conditions.iter().filter_map(|condition| match condition {
+            Condition::Packet(test) => Some(test),
+            _ => None,
+        })
+    }
+
     pub fn trigger(&self) -> Option<&Part> {
         self.parts.get(usize::from(self.trigger))
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rules::{AddressSet, BitScope, PortSet};
+use rules::{AddressSet, BitScope, PacketTest, PortSet, Property};
 use wire::{Address, protocol};
 
 use super::hosts::{Listed, is_narrow};
@@ -83,11 +83,14 @@ impl Guard {
 }
 
 impl Class {
-    /// What a guard leaves open and a header settles.
-    pub fn suits(&self, header: &Header) -> bool {
+    /// What a guard leaves open and the class settles.
+    pub fn suits(&self, program: &Program) -> bool {
+        let header = &program.header;
+        let rules_out = |test: &PacketTest| matches!(test, PacketTest::Number(Property::IpProtocol, test) if !test.matches(self.protocol.into()));
         let has_ports = matches!(self.protocol, protocol::TCP | protocol::UDP | protocol::SCTP);
         let ports = [&header.source.ports, &header.destination.ports];
         carries(header.transport, self.protocol)
+            && !program.packet_tests().any(rules_out)
             && header.flow.established.is_none_or(|wanted| wanted == self.stage.is_established())
             && (header.services.has(self.stage.app())
                 || ports

@@ -41,7 +41,7 @@ pub struct Index {
     /// Its place among the indexes of its rule set. All empty ones have 0.
     pub(super) number: usize,
     /// Rules with a long literal.
-    long: Option<Finder<(Rank, Guard)>>,
+    long: Option<Finder<Long>>,
     /// Rules with no literal that list a few sources, and those that list a few destinations.
     hosts: Option<Box<[HostIndex; 2]>>,
     /// All other rules: the gated ones, which are the sieve's entries, and then the open ones.
@@ -51,6 +51,13 @@ pub struct Index {
     gated: Option<Finder<u32>>,
     /// For any class at all.
     pub(super) whole: Narrowed,
+}
+
+struct Long {
+    rank: Rank,
+    /// The least and the greatest length, each stopping at the type's limit.
+    length: [u16; 2],
+    guard: Guard,
 }
 
 struct Other {
@@ -112,7 +119,10 @@ impl Index {
             let ends = [&*program.header.source.addresses, &*program.header.destination.addresses];
             let guard = means.classifier.guard(program);
             match (literal_of(entry), ends.iter().position(|set| is_narrow(set))) {
-                (Some(literal), _) if is_long(&literal) => long.push((literal, (rank, guard))),
+                (Some(literal), _) if is_long(&literal) => {
+                    let length = [entry.plan.length.0, entry.plan.length.1].map(|length| capped(length.into()));
+                    long.push((literal, Long { rank, length, guard }));
+                }
                 (None, Some(end)) if guard.ignores(end) => hosts[end].push(((rank, guard), ends[end])),
                 (literal, _) => {
                     let (literal, limits) = (literal.filter(|literal| !is_leading(literal)), limits_of(entry));
@@ -141,7 +151,7 @@ impl Index {
 
     /// The places of those other rules that can match a packet of the class.
     pub(super) fn eligible(&self, class: &Class, programs: &[Program]) -> Vec<u32> {
-        let suits = |other: &Other| other.guard.passes(class) && class.suits(&programs[other.rank as usize].header);
+        let suits = |other: &Other| other.guard.passes(class) && class.suits(&programs[other.rank as usize]);
         (0..).zip(&self.rest).filter(|(_, other)| suits(other)).map(|(place, _)| place).collect()
     }
 
@@ -180,7 +190,12 @@ impl Index {
             }
         };
         if let Some(long) = self.long.as_ref().filter(|_| window.data.len() >= LONG) {
-            long.find(window.data, hits, |(rank, guard)| pick(*rank, guard));
+            let length = capped(window.offset + window.data.len() as u64);
+            long.find(window.data, hits, |rule| {
+                if (rule.length[0]..=rule.length[1]).contains(&length) {
+                    pick(rule.rank, &rule.guard);
+                }
+            });
         }
         if let Some([sources, destinations]) = self.hosts.as_deref().filter(|_| class.is_listed) {
             sources.select(view.packet.src, |(rank, guard)| pick(*rank, guard));
@@ -219,6 +234,11 @@ impl Index {
             });
         }
     }
+}
+
+#[inline]
+fn capped(length: u64) -> u16 {
+    length.try_into().unwrap_or(u16::MAX)
 }
 
 fn filed(rest: &[Other], places: impl Iterator<Item = u32>) -> Vec<(Literal, u32)> {

@@ -8,16 +8,16 @@ use wire::Transport;
 use super::class::{bits, commonest};
 use super::plan::{LEADING_BYTES, Plan};
 use crate::evaluate::packet_test;
-use crate::program::{Condition, Program};
+use crate::program::Program;
 use crate::subject::View;
 
 /// TCP's flags or ICMP's type.
 const DETAIL: usize = 0;
-const PROTOCOL: usize = 1;
+
 /// Which of the commonest packet tests hold, one bit each.
-const COMMON_TESTS: usize = 2;
+const COMMON_TESTS: usize = 1;
 /// The length in bytes and in sixteens, each stopping at 255.
-const LENGTH: [(usize, u32); 2] = [(3, 1), (4, 16)];
+const LENGTH: [(usize, u32); 2] = [(2, 1), (3, 16)];
 const LEADING: usize = 16;
 
 pub type Key = [u8; LEADING + LEADING_BYTES];
@@ -51,7 +51,9 @@ impl Keys {
 
     pub fn new(programs: &[Program]) -> Self {
         let mut tests: Vec<(PacketTest, usize)> = Vec::new();
-        for test in programs.iter().flat_map(packet_tests).filter(|test| matches!(test, PacketTest::Counter(..))) {
+        for test in
+            programs.iter().flat_map(Program::packet_tests).filter(|test| matches!(test, PacketTest::Counter(..)))
+        {
             match tests.iter_mut().take(256).find(|(known, _)| known == test) {
                 Some((_, count)) => *count += 1,
                 None => tests.push((test.clone(), 1)),
@@ -70,7 +72,7 @@ impl Keys {
             Transport::Icmpv6(icmp) => icmp.kind(),
             _ => 0,
         };
-        key[PROTOCOL] = view.packet.protocol;
+
         if with_tests {
             key[COMMON_TESTS] = bits(&self.tests, |test| packet_test(test, view));
         }
@@ -88,15 +90,11 @@ impl Keys {
     }
 
     pub fn limits(&self, program: &Program, plan: &Plan<'_>) -> Limits {
-        let tests = bits(&self.tests, |common| packet_tests(program).any(|test| test == common));
+        let tests = bits(&self.tests, |common| program.packet_tests().any(|test| test == common));
         let mut limits = vec![(COMMON_TESTS, ByteSet::matching(|byte| byte & tests == tests))];
-        limits.extend(packet_tests(program).filter_map(|test| {
-            let (place, test) = match test {
-                PacketTest::Number(Property::TcpFlags | Property::IcmpType, test) => (DETAIL, test),
-                PacketTest::Number(Property::IpProtocol, test) => (PROTOCOL, test),
-                _ => return None,
-            };
-            Some((place, ByteSet::matching(|byte| test.matches(byte.into()))))
+        limits.extend(program.packet_tests().filter_map(|test| {
+            let PacketTest::Number(Property::TcpFlags | Property::IcmpType, test) = test else { return None };
+            Some((DETAIL, ByteSet::matching(|byte| test.matches(byte.into()))))
         }));
         for (place, unit) in LENGTH {
             let [least, greatest] = [plan.length.0, plan.length.1].map(|length| (length / unit).min(255) as u8);
@@ -106,11 +104,4 @@ impl Keys {
         limits.retain(|(_, allowed)| allowed.len() < 256);
         Limits(limits)
     }
-}
-
-pub fn packet_tests(program: &Program) -> impl Iterator<Item = &PacketTest> {
-    program.conditions.iter().filter_map(|condition| match condition {
-        Condition::Packet(test) => Some(test),
-        _ => None,
-    })
 }

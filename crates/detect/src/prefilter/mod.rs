@@ -199,7 +199,7 @@ fn place<'a>(
     // Where the bytes searched are the packet's payload, `dsize` tells their length.
     let entry = |sees_packet: bool| {
         let mut plan = filter.as_ref().map(|(_, plan)| plan.clone()).unwrap_or_default();
-        for test in key::packet_tests(program).filter(|_| sees_packet) {
+        for test in program.packet_tests().filter(|_| sees_packet) {
             if let PacketTest::Number(Property::PayloadSize, size) = test {
                 plan.limit_length(size.bounds());
             }

@@ -18,8 +18,8 @@ pub(super) fn expand(pattern: &Path) -> Vec<PathBuf> {
     glob::glob(&pattern).into_iter().flatten().flatten().filter(|path| !path.is_dir()).collect()
 }
 
-/// The text, and whether any bytes had to be replaced to get it.
-pub fn read(path: &Path) -> io::Result<(String, bool)> {
+/// Lends `take` the text, and tells it whether any bytes had to be replaced to get it.
+pub fn read<R>(path: &Path, take: impl FnOnce(&str, bool) -> R) -> io::Result<R> {
     let file = File::open(path)?;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LARGEST_FILE) as usize);
     if file.take(LARGEST_FILE).read_to_end(&mut bytes)? as u64 == LARGEST_FILE {
@@ -27,5 +27,5 @@ pub fn read(path: &Path) -> io::Result<(String, bool)> {
     }
     let (text, _, lossy) = encoding_rs::UTF_8.decode(&bytes);
     // Where lines end in a carriage return alone, a leading comment would otherwise hide the whole file.
-    Ok((if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }, lossy))
+    Ok(take(&if text.contains('\n') { text } else { text.replace('\r', "\n").into() }, lossy))
 }

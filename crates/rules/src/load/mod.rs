@@ -91,12 +91,9 @@ impl<'v> Loader<'v> {
 
     /// Reads a classification.config, reference.config or threshold.config.
     pub fn add_settings(&mut self, path: &Path) {
-        match files::read(path) {
-            Ok((text, lossy)) => self.add(path, &text, lossy),
-            Err(error) => {
-                self.report.bad_settings += 1;
-                self.report.note(about_file(path, format!("cannot read the file: {error}")).into_warning());
-            }
+        if let Err(error) = files::read(path, |text, lossy| self.add(path, text, lossy)) {
+            self.report.bad_settings += 1;
+            self.report.note(about_file(path, format!("cannot read the file: {error}")).into_warning());
         }
     }
 
@@ -108,15 +105,13 @@ impl<'v> Loader<'v> {
             self.report.note(about_file(pattern, "no rule file matches".into()));
         }
         for path in paths {
-            match files::read(&path) {
-                Ok((text, lossy)) => {
-                    self.report.files += 1;
-                    self.add(&path, &text, lossy);
-                }
-                Err(error) => {
-                    self.report.missing_files += 1;
-                    self.report.note(about_file(&path, format!("cannot read the rule file: {error}")));
-                }
+            let read = files::read(&path, |text, lossy| {
+                self.report.files += 1;
+                self.add(&path, text, lossy);
+            });
+            if let Err(error) = read {
+                self.report.missing_files += 1;
+                self.report.note(about_file(&path, format!("cannot read the rule file: {error}")));
             }
         }
     }

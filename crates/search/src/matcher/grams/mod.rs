@@ -21,11 +21,16 @@ const FEW: usize = 32;
 /// Past this many literals, sixteen buckets let through more than grams of a byte or two do.
 const MOST_IN_BUCKETS: usize = 256;
 
+/// Up to this length, starting a pass costs more than the bytes do.
+const BRIEF: usize = 64;
+
 pub struct Grams {
     literals: Vec<Literal>,
     /// Most have one pass, which is then a pointer nearer.
     first: Option<Pass>,
     later: Vec<Pass>,
+    /// In place of several passes, for a brief haystack.
+    brief: Option<Box<Pass>>,
 }
 
 struct Pass {
@@ -54,7 +59,11 @@ impl Grams {
         let (short, rest) = rest.into_iter().partition(|literal| are_many_long && is_short(literal));
         let parts: [Vec<Numbered<'_>>; 3] = [rest, short, head];
         let mut passes = parts.iter().filter_map(|part| Pass::new(part, rarity, simd));
-        Self { first: passes.next(), later: passes.collect(), literals }
+        let (first, later) = (passes.next(), passes.collect::<Vec<_>>());
+        let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
+        let brief = (!later.is_empty()).then(|| (0..).zip(&literals).filter(fits).collect::<Vec<_>>());
+        let brief = brief.filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
+        Self { first, later, brief: brief.and_then(|all| Pass::new(&all, rarity, simd)).map(Box::new), literals }
     }
 }
 
@@ -84,6 +93,9 @@ impl Pass {
 
 impl Matcher for Grams {
     fn scan(&self, haystack: &[u8], hits: &mut Hits) {
+        if let Some(pass) = self.brief.as_ref().filter(|_| haystack.len() <= BRIEF) {
+            return pass.scan(&self.literals, haystack, hits);
+        }
         for pass in self.first.iter().chain(&self.later) {
             pass.scan(&self.literals, haystack, hits);
         }
