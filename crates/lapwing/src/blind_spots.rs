@@ -40,6 +40,12 @@ const BLIND_SPOTS: &[BlindSpot] = &[
         "raise detect.inspection-recursion-limit and pcre.match-limit"),
     (&["detect.state_refused"], "threshold, bit or dataset value", "could not be kept",
         "raise detect.thresholds.memcap or the set's memcap, and check that its file can be written"),
+    (&["detect.lua.errors"], "call", "of a script ended in an error",
+        "the warnings above give the lines"),
+    (&["detect.lua.evicted"], "value", "did not fit in a script's table or counter",
+        "raise the table's size"),
+    (&["behaviour.evicted"], "count", "of a host's behaviour did not fit in memory",
+        "raise behaviour.max-keys"),
     (&["engine.panics"], "flow", "met a fault in lapwing",
         "please report it, with the capture if you can"),
 ];

@@ -77,7 +77,7 @@ impl Judge {
         self.evicted += window.evicted;
         for (key, news) in window.into_tallies() {
             let (tally, earlier) = (current.tally(key.clone()), previous.as_ref().and_then(|window| window.get(&key)));
-            tally.merge(&news);
+            tally.absorb(news);
             if tally.count.saturating_add(earlier.map_or(0, |earlier| earlier.count)) >= detector.least_count() {
                 let both = earlier.cloned().map(|mut both| {
                     both.merge(tally);

@@ -17,6 +17,17 @@ enum Progress {
     Finished,
 }
 
+impl Progress {
+    fn is_past(self, window: &Window) -> bool {
+        self == Self::Finished || matches!(self, Self::At(now) if window.is_over(now))
+    }
+
+    /// If this holds for every worker the clock has stepped back. If only for some, those lag.
+    fn is_far_before(self, window: &Window) -> bool {
+        matches!(self, Self::At(now) if window.is_far_ahead(now))
+    }
+}
+
 pub struct Merger {
     workers: Vec<Progress>,
     /// By end, and then by series.
@@ -45,17 +56,11 @@ impl Merger {
         if let Some(progress) = self.workers.get_mut(worker) {
             *progress = now.map_or(Progress::Finished, Progress::At);
         }
-        let all = |holds: &dyn Fn(Timestamp) -> bool| {
-            self.workers.iter().all(|&progress| match progress {
-                Progress::Unstarted => false,
-                Progress::At(now) => holds(now),
-                Progress::Finished => true,
-            })
-        };
         let mut keys: usize = self.waiting.values().map(Window::keys).sum();
         let whole = self.waiting.extract_if(.., |_, window| {
-            let is_whole =
-                keys > MOST_WAITING || all(&|now| window.is_over(now)) || all(&|now| window.is_far_ahead(now));
+            let is_whole = keys > MOST_WAITING
+                || self.workers.iter().all(|progress| progress.is_past(window))
+                || self.workers.iter().all(|progress| progress.is_far_before(window));
             keys -= if is_whole { window.keys() } else { 0 };
             is_whole
         });

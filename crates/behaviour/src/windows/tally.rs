@@ -88,6 +88,12 @@ impl Tally {
         self.moments.merge(&other.moments);
     }
 
+    /// As [`Self::merge`], but a tally that is still empty takes the other's sketches without copying them.
+    #[inline]
+    pub fn absorb(&mut self, other: Self) {
+        if *self == Self::default() { *self = other } else { self.merge(&other) }
+    }
+
     pub fn first(&self) -> Timestamp {
         Timestamp(self.first)
     }

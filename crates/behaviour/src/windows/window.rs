@@ -63,7 +63,7 @@ impl Window {
             std::mem::swap(&mut self.tallies, &mut other.tallies);
         }
         self.evicted += other.evicted;
-        other.into_tallies().for_each(|(key, tally)| self.tally(key).merge(&tally));
+        other.into_tallies().for_each(|(key, tally)| self.tally(key).absorb(tally));
     }
 
     pub(super) fn is_over(&self, now: Timestamp) -> bool {
@@ -86,7 +86,7 @@ impl Window {
             return Err(serde::de::Error::custom(format!("a window of version {version}, not {VERSION}")));
         }
         let mut window = Self::around(start, seconds, most_keys);
-        tallies.into_iter().for_each(|(key, tally)| window.tally(key).merge(&tally));
+        tallies.into_iter().for_each(|(key, tally)| window.tally(key).absorb(tally));
         Ok(window)
     }
 }

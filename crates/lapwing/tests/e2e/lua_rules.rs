@@ -134,6 +134,7 @@ fn the_sandbox_stops_a_script_and_tells_its_line() {
     let cases = [
         ("while true do end", "instruction_limit_errors", "bad.lua:3: the script went past `max-instructions`"),
         ("string.rep('', 1 << 60)", "instruction_limit_errors", "bad.lua:3:"),
+        ("('a'):rep(5000):find('a*a*a*a*b')", "instruction_limit_errors", "bad.lua:3:"),
         ("table.move({}, 1, 1 << 60, 2)", "instruction_limit_errors", "bad.lua:3:"),
         ("local s = 'x' while true do s = s .. s end", "memory_limit_errors", "bad.lua:2: the script went past"),
         ("dofile('bad.lua')", "blocked_function_errors", "bad.lua:3: the function `dofile` is not allowed"),
@@ -142,7 +143,8 @@ fn the_sandbox_stops_a_script_and_tells_its_line() {
     ];
     let rules = "alert ip any any -> any any (lua:bad.lua; sid:1;)\nalert ip any any -> any any (sid:2;)";
     for (body, counter, message) in cases {
-        let outcome = Sensor::new().file("bad.lua", matching(body)).rules(rules).capture(&probes(2)).run();
+        let sensor = Sensor::new().file("bad.lua", matching(body)).rules(rules).capture(&probes(2));
+        let outcome = sensor.set("security.lua.max-instructions=10000").run();
         assert_eq!((outcome.assert_says(message).sids(), errors(&outcome, counter)), (vec![2, 2], 2), "{body}");
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{Capture, dns, tls, udp};
 
 use crate::harness::{Outcome, PROBE_RULE, Sensor, probes};
+use crate::running::Running;
 
 fn example(name: &str, capture: &Capture) -> Outcome {
     let path = format!("{}/../../examples/scripts/{name}.lua", env!("CARGO_MANIFEST_DIR"));
@@ -187,4 +188,31 @@ fn a_script_that_cannot_load_is_refused_at_the_start() {
         with_script(script).args(&["-T"]).run_to_status(1).assert_says(message);
     }
     Sensor::new().set("scripts.files.0=none.lua").args(&["-T"]).run_to_status(1).assert_says("cannot read none.lua");
+}
+
+#[test]
+fn scripts_reload_with_the_rules_and_keep_their_tables() {
+    let script = |word: &str| {
+        format!(
+            "local lapwing = require('lapwing')
+            local flows = lapwing.table {{ name = 'flows', expire = 600 }}
+            local function say(text) lapwing.notice {{ note = 'Test', msg = '{word} ' .. text }} end
+            local all = lapwing.counter {{ window = 600, report = function(it) say('saw ' .. it.count) end }}
+            lapwing.on('flow_start', function(e) all:add(e.dest_ip) say(flows:add('all')) end)"
+        )
+    };
+    let rules = "alert udp any any -> any any (lua:rule.lua; sid:1;)";
+    let rule_script = |result| format!("function init() return {{}} end function match() return {result} end");
+    let sensor = with_script("").file("policy.lua", script("old")).file("rule.lua", rule_script(0)).rules(rules);
+    let mut sensor = Running::on_stream(sensor);
+    sensor.feed(&probes(2));
+    sensor.write("policy.lua", "broken(");
+    assert!(sensor.attempt("reload-rules").unwrap_err().contains("policy.lua:1:"));
+    sensor.write("policy.lua", script("new"));
+    sensor.write("rule.lua", rule_script(1));
+    sensor.ask("reload-rules");
+    sensor.feed(&probes(3));
+    let outcome = sensor.shut_down();
+    assert_eq!(messages(&outcome), ["new 3", "new saw 1", "old 1", "old 2", "old saw 2"]);
+    assert_eq!(outcome.sids(), [1]);
 }

@@ -1,25 +1,23 @@
 //! One copy of a script, with no way out and with limits on its time and memory.
 
+mod budget;
+mod pattern;
+
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use mlua::chunk::ChunkMode;
-use mlua::{
-    Error, FromLuaMulti, Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value,
-    Variadic, VmState,
-};
+use mlua::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, LuaOptions, MultiValue, StdLib, Table, Value, Variadic};
 
+use self::budget::Budget;
 use crate::errors::{Errors, Result, Stopped, describe, one_line};
 use crate::settings::Limits;
 
 /// These read files or code, catch the error that a limit raises, or run code where no limit applies.
 const BLOCKED: [&str; 8] =
     ["collectgarbage", "dofile", "getmetatable", "load", "loadfile", "pcall", "setmetatable", "xpcall"];
-
-/// Instructions are counted this many at a time.
-const STRIDE: u32 = 200;
 
 /// After this many errors of one script, only each doubling of their number is told.
 const ERRORS_TOLD: u64 = 8;
@@ -61,18 +59,6 @@ impl Source {
     }
 }
 
-/// The instructions that are left to the current call.
-#[derive(Default)]
-struct Budget(AtomicUsize);
-
-impl Budget {
-    fn spend(&self, instructions: usize, place: impl FnOnce() -> String) -> Result<()> {
-        let left = self.0.load(Relaxed).checked_sub(instructions);
-        self.0.store(left.unwrap_or(0), Relaxed);
-        left.map(drop).ok_or_else(|| Error::external(Stopped::OutOfInstructions(place())))
-    }
-}
-
 /// The function that [`Sandbox::lend`] has lent.
 struct Loan(Function);
 
@@ -89,19 +75,13 @@ impl Sandbox {
     pub fn new(source: Arc<Source>, library: fn(&Lua, &str) -> Result<Option<Table>>) -> Result<Self> {
         let harmless = StdLib::TABLE | StdLib::STRING | StdLib::MATH | StdLib::UTF8;
         let lua = Lua::new_with(if source.unrestricted { StdLib::ALL_SAFE } else { harmless }, LuaOptions::new())?;
-        let budget = Arc::<Budget>::default();
+        let budget = Budget::impose(&lua, source.name.clone())?;
         provide_require(&lua, library)?;
         provide_print(&lua)?;
-        charge_for_loops(&lua, &budget)?;
         for name in BLOCKED.into_iter().filter(|_| !source.unrestricted) {
             let refuse = move |_: &Lua, ()| Err::<(), _>(Error::external(Stopped::Blocked(name.to_owned())));
             lua.globals().set(name, lua.create_function(refuse)?)?;
         }
-        let (spender, name) = (budget.clone(), source.name.clone());
-        lua.set_global_hook(HookTriggers::new().every_nth_instruction(STRIDE), move |_, debug| {
-            let place = || format!("{name}:{}: ", debug.current_line().unwrap_or(0));
-            spender.spend(STRIDE as usize, place).map(|()| VmState::Continue)
-        })?;
         let sandbox = Self { overhead: lua.used_memory(), lua, source, budget };
         sandbox.allow_bytes(0)?;
         Ok(sandbox)
@@ -128,9 +108,7 @@ impl Sandbox {
     }
 
     pub fn call<R: FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> Result<R> {
-        let limit = self.source.limits.instructions;
-        // The count does not start afresh with a call, so its first stride is partly that of earlier ones.
-        self.budget.0.store(if limit == 0 { usize::MAX } else { limit.saturating_add(STRIDE as usize) }, Relaxed);
+        self.budget.renew(self.source.limits.instructions);
         function.call(arguments)
     }
 
@@ -187,35 +165,4 @@ pub fn logger(lua: &Lua, level: log::Level) -> Result<Function> {
         log::log!(level, "lua:{line}");
         Ok(())
     })
-}
-
-/// These functions loop as often as a number says, with no need of memory, where no instruction is counted.
-fn charge_for_loops(lua: &Lua, budget: &Arc<Budget>) -> Result<()> {
-    type Turns = fn(&Lua, &MultiValue) -> i64;
-    fn number(lua: &Lua, arguments: &MultiValue, index: usize) -> i64 {
-        arguments.get(index).and_then(|value| lua.coerce_integer(value.clone()).ok().flatten()).unwrap_or(0)
-    }
-    /// How many items lie past the position, if the call gives one. A table with holes can claim any length.
-    fn shifted(lua: &Lua, arguments: &MultiValue, with_position: usize) -> i64 {
-        let table = arguments.front().and_then(Value::as_table).filter(|_| arguments.len() >= with_position);
-        table.map_or(0, |table| (table.raw_len() as i64).saturating_sub(number(lua, arguments, 1)))
-    }
-    const LOOPS: [(&str, &str, Turns); 4] = [
-        ("string", "rep", |lua, arguments| number(lua, arguments, 1)),
-        ("table", "move", |lua, arguments| number(lua, arguments, 2).saturating_sub(number(lua, arguments, 1))),
-        ("table", "insert", |lua, arguments| shifted(lua, arguments, 3)),
-        ("table", "remove", |lua, arguments| shifted(lua, arguments, 2)),
-    ];
-    /// A turn of such a loop is cheaper than an instruction.
-    const TURNS_PER_INSTRUCTION: i64 = 8;
-    for (library, name, turns) in LOOPS {
-        let (library, budget) = (lua.globals().get::<Table>(library)?, budget.clone());
-        let original: Function = library.get(name)?;
-        let charged = lua.create_function(move |lua, arguments: MultiValue| {
-            budget.spend(usize::try_from(turns(lua, &arguments) / TURNS_PER_INSTRUCTION).unwrap_or(0), String::new)?;
-            original.call::<MultiValue>(arguments)
-        })?;
-        library.set(name, charged)?;
-    }
-    Ok(())
 }
