@@ -14,7 +14,7 @@ pub struct DetectSettings {
     pub prefilter: bool,
     /// `--profile-rules`
     pub profile: bool,
-    /// Whether signatures keep their rules as written, which is most of their size.
+    /// Whether signatures keep their rules as written and their references, which is most of their size.
     pub keep_text: bool,
     /// `mpm-algo`
     pub algorithm: Algorithm,

@@ -67,7 +67,7 @@ pub struct Needs {
     pub files: FileSettings,
     /// Calls of `Flow::record_macs`.
     pub macs: bool,
-    /// Each rule as it was written.
+    /// Each rule as it was written, or its references.
     pub rule_text: bool,
     /// Calls of [`Logger::stream_data`].
     pub stream_data: bool,

@@ -104,7 +104,7 @@ impl Builder {
         let mut description = rule.description;
         self.fingerprints.push(FixedState::default().hash_one(&description.text));
         if !self.settings.keep_text {
-            description.text = Box::default();
+            (description.text, description.references) = Default::default();
         }
         self.signatures.push(Signature { action: rule.action, description });
         Ok(())

@@ -30,6 +30,7 @@ fn checks() -> impl Strategy<Value = String> {
             "depth:12;",
             "offset:2;",
             "offset:1; depth:10;",
+            "depth:9;",
             "distance:0;",
             "within:10;",
             "distance:1; within:10;",
@@ -63,7 +64,14 @@ fn rule() -> impl Strategy<Value = String> {
         ("tls", &["tls.sni;"]),
     ];
     let ends = select(
-        &["any any -> any any", "$HOME_NET any -> any any", "any any <> any 80", "any any -> 192.0.2.1 [53,4000]"][..],
+        &[
+            "any any -> any any",
+            "$HOME_NET any -> any any",
+            "any any <> any 80",
+            "any any -> 192.0.2.1 [53,4000]",
+            "[10.0.0.2,10.0.0.5] 1024: -> any any",
+            "any 80 -> 10.0.0.0/29 !40001",
+        ][..],
     );
     let conditions = select(
         &[
@@ -77,6 +85,8 @@ fn rule() -> impl Strategy<Value = String> {
             "flowbits:isset,two;",
             "dsize:>8;",
             "stream_size:server,<,5;",
+            "flags:A+;",
+            "ip_proto:17;",
             "threshold:type limit,track by_src,count 2,seconds 9;",
         ][..],
     );
@@ -92,7 +102,7 @@ fn rule() -> impl Strategy<Value = String> {
 fn traffic(flows: &[(u8, usize, [String; 4])]) -> Capture {
     let mut capture = Capture::new();
     for (host, (kind, segment_size, [a, b, c, d])) in (1..).zip(flows) {
-        let client = format!("10.0.0.{host}:40000");
+        let client = format!("10.0.0.{host}:4000{}", host % 3);
         let name = format!("{}.example", a.replace('.', "-"));
         let (port, request, reply) = match kind {
             0 => {
@@ -111,7 +121,12 @@ fn traffic(flows: &[(u8, usize, [String; 4])]) -> Capture {
             }
         };
         let mut flow = capture.tcp(&client, &format!("192.0.2.1:{port}"));
-        flow.handshake();
+        // Every fourth is joined at a reply, so that its ends are first taken the wrong way round.
+        if host % 4 == 0 {
+            flow.server(&reply);
+        } else {
+            flow.handshake();
+        }
         for _ in 0..2 {
             request.chunks(*segment_size).for_each(|piece| _ = flow.client(piece));
             reply.chunks(*segment_size * 4).for_each(|piece| _ = flow.server(piece));

@@ -79,7 +79,8 @@ impl AlertStyle {
         }
         // A response's body is kept as a file's content.
         needs.files.inspect |= !quotes.is_empty();
-        needs.rule_text |= options.flag("metadata.rule.raw", false)?;
+        needs.rule_text |=
+            options.flag("metadata.rule.raw", false)? | options.flag("metadata.rule.reference", false)?;
         Ok(Self {
             quotes,
             app_layer: options.flag("metadata.app-layer", metadata)?,

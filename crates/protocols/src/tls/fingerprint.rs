@@ -5,7 +5,7 @@ use md5::Md5;
 use sha2::{Digest, Sha256};
 use smallvec::SmallVec;
 
-use super::hello::{Hello, extension};
+use super::hello::{Hello, Ja3, extension};
 use super::version::{SSL_2, SSL_3, TLS_1_0, TLS_1_1, TLS_1_2, TLS_1_3};
 use crate::Record;
 
@@ -50,7 +50,11 @@ fn hex_list(values: &[u16], text: &mut Text) {
 
 impl Hello {
     /// The JA3 string of a client's hello, or the JA3S string of a server's.
-    pub fn ja3(&self, direction: Direction) -> impl AsRef<[u8]> + use<> {
+    pub fn ja3(&self, direction: Direction) -> &[u8] {
+        &self.ja3.get_or_init(|| self.work_out_ja3(direction)).text
+    }
+
+    fn work_out_ja3(&self, direction: Direction) -> Box<Ja3> {
         let mut text = Text::from_slice(itoa::Buffer::new().format(self.legacy_version).as_bytes());
         decimal_list(self.ciphers(), &mut text);
         decimal_list(self.extensions(), &mut text);
@@ -58,19 +62,18 @@ impl Hello {
             decimal_list(self.list(extension::GROUPS), &mut text);
             decimal_list(self.value(extension::POINT_FORMATS).iter().map(|&format| format.into()), &mut text);
         }
-        text
+        Box::new(Ja3 { hash: md5_hex(&text), text: text[..].into() })
     }
 
     pub fn ja3_hash(&self, direction: Direction) -> [u8; 32] {
-        md5_hex(self.ja3(direction).as_ref())
+        self.ja3.get_or_init(|| self.work_out_ja3(direction)).hash
     }
 
     /// Writes the `ja3` or `ja3s` member of a record.
     pub fn log_ja3(&self, direction: Direction, out: &mut Record<'_>) {
-        let text = self.ja3(direction);
         out.object(if direction == Direction::ToServer { "ja3" } else { "ja3s" }, |out| {
-            out.text("hash", md5_hex(text.as_ref()));
-            out.text("string", text);
+            out.text("hash", self.ja3_hash(direction));
+            out.text("string", self.ja3(direction));
         });
     }
 

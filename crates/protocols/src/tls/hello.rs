@@ -3,6 +3,8 @@
 //! A hello keeps what rules, logs and fingerprints read, in one small buffer. Key shares, tickets
 //! and padding, which make up most of its size, are left out.
 
+use std::cell::OnceCell;
+
 use flow::Direction;
 
 use super::version::{self, TLS_1_2};
@@ -47,6 +49,14 @@ pub struct Hello {
     pub key_share: Option<u16>,
     /// The event for what stopped the reading short, or for a repeated server name.
     pub fault: Option<&'static str>,
+    /// Rules and logs ask for it several times, and always for the direction that the hello travelled in.
+    pub(super) ja3: OnceCell<Box<Ja3>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Ja3 {
+    pub text: Box<[u8]>,
+    pub hash: [u8; 32],
 }
 
 /// Whether a value is one of those that RFC 8701 reserves to keep peers tolerant.

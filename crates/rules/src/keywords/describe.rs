@@ -99,10 +99,8 @@ fn reference(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
 
 fn metadata(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
     let all = &mut draft.rule.description.metadata.0;
-    if !all.is_empty() {
-        all.push(',');
-    }
-    all.push_str(argument);
+    all.reserve_exact(argument.split(',').count());
+    all.extend(argument.split(',').map(|entry| draft.context.catalog.metadata_entry(entry.trim())));
     if draft.rule.dialect == Dialect::Suricata {
         return Ok(());
     }

@@ -80,6 +80,7 @@ pub(crate) struct Catalog {
     classes: HashMap<Box<str>, Arc<Class>>,
     defined_classes: u32,
     prefixes: HashMap<Box<str>, Box<str>>,
+    metadata: HashMap<Box<str>, Arc<String>>,
 }
 
 fn find<'m, T>(map: &'m HashMap<Box<str>, T>, name: &str) -> Option<&'m T> {
@@ -89,11 +90,19 @@ fn find<'m, T>(map: &'m HashMap<Box<str>, T>, name: &str) -> Option<&'m T> {
 impl Catalog {
     pub fn new() -> Self {
         let prefixes = REFERENCE_SYSTEMS.iter().map(|&(system, prefix)| (system.into(), prefix.into())).collect();
-        let mut catalog = Self { classes: HashMap::default(), defined_classes: 0, prefixes };
+        let mut catalog =
+            Self { classes: HashMap::default(), defined_classes: 0, prefixes, metadata: HashMap::default() };
         for (name, priority, text) in CLASSES {
             catalog.add_class(0, name, text, priority);
         }
         catalog
+    }
+
+    pub fn metadata_entry(&mut self, entry: &str) -> Arc<String> {
+        match self.metadata.get(entry) {
+            Some(shared) => shared.clone(),
+            None => self.metadata.entry(entry.into()).or_insert(Arc::new(entry.into())).clone(),
+        }
     }
 
     pub fn class(&self, name: &str) -> Option<Arc<Class>> {

@@ -183,14 +183,14 @@ pub struct Class {
     pub priority: u8,
 }
 
-/// The arguments of all `metadata` options, joined by commas.
+/// The entries of all `metadata` options. Most recur in thousands of rules, which share them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Metadata(pub String);
+pub struct Metadata(pub(crate) Vec<Arc<String>>);
 
 impl Metadata {
     /// Keys and values in written order. Entries that lack a value are left out.
     pub fn pairs(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.0.split(',').filter_map(|entry| entry.trim().split_once(' ')).map(|(key, value)| (key, value.trim_start()))
+        self.0.iter().filter_map(|entry| entry.split_once(' ')).map(|(key, value)| (key, value.trim_start()))
     }
 }
 

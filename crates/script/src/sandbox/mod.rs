@@ -35,7 +35,8 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path, limits: Limits, unrestricted: bool, errors: Arc<Errors>) -> Result<Arc<Self>, String> {
         let name = path.display().to_string();
-        let mut text = rules::read_text(path, |text, _| text.to_owned()).map_err(|error| format!("cannot read {name}: {error}"))?;
+        let mut text = rules::read_text(path, |text, _| text.to_owned())
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
         if text.starts_with("#!") {
             text.insert_str(0, "--");
         }
