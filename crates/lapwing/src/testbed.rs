@@ -10,6 +10,7 @@ use crate::text::printable;
 pub enum Testbed {
     /// Run plans, one after another, or go on with those that were interrupted
     Run {
+        /// What to measure; examples/testbed has some
         #[arg(value_name = "PLAN.toml", required = true)]
         plans: Vec<PathBuf>,
         /// The folder for results.csv and report.html
