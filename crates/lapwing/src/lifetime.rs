@@ -100,7 +100,10 @@ impl Starting {
         let socket = self.socket.map(|socket| socket.serve(sensor)).transpose()?;
         self.metrics.map(|metrics| metrics.serve(sensor)).transpose()?;
         log::info!("engine started with {}", counted(engine.workers() as u64, "worker"));
-        self.daemon.map_or_else(|| Ok(systemd::notify("READY=1")), Daemon::release_starter)?;
+        match self.daemon {
+            Some(daemon) => daemon.release_starter()?,
+            None => systemd::notify("READY=1"),
+        }
         Ok(Running { sensor, _socket: socket, _pid_file: self.pid_file })
     }
 

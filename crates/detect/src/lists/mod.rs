@@ -86,14 +86,14 @@ impl Lists {
     /// Hands on what the sets of `old` have learned to those that were read afresh, and saves those that are left
     /// without a successor. Gives what went wrong.
     pub fn take_over(&self, old: &Self) -> Vec<String> {
-        let take_over = |(name, old): (&Box<str>, &Arc<Dataset>)| match self.datasets.get(name) {
+        let take_over = |name: &str, old: &Arc<Dataset>| match self.datasets.get(name) {
             Some(new) if Arc::ptr_eq(new, old) => None,
             Some(new) if new.kind == old.kind => {
                 new.learn_from(old).err().map(|_| format!("the set `{name}` could not keep all that was added to it"))
             }
             _ => old.save().err().map(|error| error.to_string()),
         };
-        old.datasets.iter().filter_map(take_over).collect()
+        old.datasets.iter().filter_map(|(name, old)| take_over(name, old)).collect()
     }
 
     pub fn save(&self) -> io::Result<()> {

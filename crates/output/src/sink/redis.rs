@@ -1,7 +1,7 @@
 //! A Redis list, channel or stream. A block of records goes out as one pipeline of commands.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use protocols::{BadOption, Options};
 
 use super::{Block, Destination, Health};
 
-/// How long the server may take to accept, to read or to answer.
+/// How long the server may take to read or to answer.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Far above the counts, ids and error messages that these commands are answered with.
 const LONGEST_REPLY: u64 = 4096;
@@ -71,11 +71,8 @@ impl Redis {
             stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE)))?;
             return Ok(Box::new(stream));
         }
-        let addresses = (&self.server[..], self.port).to_socket_addrs()?;
-        let stream = addresses
-            .fold(Err(io::ErrorKind::AddrNotAvailable.into()), |earlier: io::Result<_>, address| {
-                earlier.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE))
-            })?;
+        // On the relay's thread, where waiting for the system to give up holds up nothing else.
+        let stream = TcpStream::connect((&self.server[..], self.port))?;
         stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE)))?;
         Ok(Box::new(stream))
     }
