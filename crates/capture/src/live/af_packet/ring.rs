@@ -27,6 +27,8 @@ const SLOT_ALIGNMENT: usize = 64;
 const SMALLEST_BLOCK: usize = 128 << 10;
 /// The kernel fills one block while we read another.
 const FEWEST_BLOCKS: usize = 2;
+/// Older kernels time blocks by their tick.
+const LONGEST_JIFFY: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug)]
 pub struct RingSettings {
@@ -140,7 +142,7 @@ impl Ring {
 
     /// Gives the kernel time to hand over a block that will not fill.
     pub fn wait_for_last_block(&self) {
-        std::thread::sleep(self.block_timeout.unwrap_or_default() * 2);
+        std::thread::sleep(self.block_timeout.map_or(Duration::ZERO, |timeout| (timeout + LONGEST_JIFFY) * 2));
     }
 
     fn lend_from_block(&mut self, borrower: impl FnOnce(&[Arrival<'_>], &[Offload])) -> usize {

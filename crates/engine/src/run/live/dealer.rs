@@ -3,6 +3,7 @@
 //! Where verdicts matter it then waits for them, since the frames are only on loan. Otherwise it goes straight on, and
 //! frames for a worker that is too far behind are lost.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Weak};
@@ -15,15 +16,21 @@ use rules::Action;
 use super::inspector::Inspector;
 use super::plan::Layout;
 use super::reader::{Load, Pulse, Sink};
+use crate::Engine;
 use crate::accounts::Accounts;
 use crate::run::Finished;
-use crate::{Control, Engine};
 
 /// The frames that wait for one worker.
 #[derive(Default)]
 pub(super) struct Backlog {
     frames: AtomicUsize,
     has_overflowed: AtomicBool,
+}
+
+pub(super) enum Message {
+    Frames(Parcel),
+    /// From the reader with that index.
+    Tick(usize, Load),
 }
 
 /// One worker's part of a batch.
@@ -40,7 +47,9 @@ pub(super) struct Dealer<'a> {
     engine: &'a Engine,
     layout: &'a Layout,
     accounts: &'a Accounts,
-    queues: Vec<(Sender<Parcel>, &'a Backlog)>,
+    /// Which reader it deals for.
+    index: usize,
+    queues: Vec<(Sender<Message>, &'a Backlog)>,
     /// The rules that were last looked at, and whether any of them rejects.
     rules: (Weak<RuleSet>, bool),
 }
@@ -50,9 +59,10 @@ impl<'a> Dealer<'a> {
         engine: &'a Engine,
         layout: &'a Layout,
         accounts: &'a Accounts,
-        queues: Vec<(Sender<Parcel>, &'a Backlog)>,
+        index: usize,
+        queues: Vec<(Sender<Message>, &'a Backlog)>,
     ) -> Self {
-        let mut this = Self { engine, layout, accounts, queues, rules: Default::default() };
+        let mut this = Self { engine, layout, accounts, index, queues, rules: Default::default() };
         this.review_rules();
         this
     }
@@ -85,7 +95,7 @@ impl Sink for Dealer<'_> {
             } else if count > 0 {
                 backlog.frames.fetch_add(count, Ordering::Relaxed);
                 // A worker that has ended has stopped the run.
-                let _ = queue.send(Parcel { interface, reply: reply.clone(), ..parcel });
+                let _ = queue.send(Message::Frames(Parcel { interface, reply: reply.clone(), ..parcel }));
             }
         }
         drop(reply);
@@ -96,31 +106,37 @@ impl Sink for Dealer<'_> {
 
     fn tick(&mut self, load: Load) {
         self.review_rules();
-        if load.is_excessive {
-            self.queues.iter().for_each(|(_, backlog)| backlog.has_overflowed.store(true, Ordering::Relaxed));
-        }
+        self.queues.iter().for_each(|(queue, _)| drop(queue.send(Message::Tick(self.index, load))));
     }
 }
 
 /// The loop of a worker that is dealt to. It ends after the last reader.
-pub(super) fn serve(mut inspector: Inspector<'_>, parcels: Receiver<Parcel>, backlog: &Backlog) -> Finished {
-    let mut pulse = Pulse::new();
+pub(super) fn serve(mut inspector: Inspector<'_>, messages: Receiver<Message>, backlog: &Backlog) -> Finished {
+    let (mut pulse, mut is_pressed) = (Pulse::new(), false);
+    // How far each reader has come. Even an idle worker's time is that of the one furthest behind.
+    let mut clocks = BTreeMap::new();
     loop {
-        let patience = if inspector.attend() { Default::default() } else { Control::POLL_INTERVAL };
-        match parcels.recv_timeout(patience) {
-            Ok(Parcel { interface, frames, places, reply }) => {
+        let patience = if inspector.attend() { Default::default() } else { pulse.patience() };
+        match messages.recv_timeout(patience) {
+            Ok(Message::Frames(Parcel { interface, frames, places, reply })) => {
                 let mut verdicts = inspector.inspect(interface, &frames.arrivals());
                 backlog.frames.fetch_sub(frames.len(), Ordering::Relaxed);
                 verdicts.iter_mut().for_each(|verdict| verdict.number = places[verdict.number as usize]);
                 // Only a reader that has ended no longer listens.
                 let _ = reply.map(|reply| reply.send(verdicts));
             }
+            Ok(Message::Tick(reader, load)) => {
+                clocks.insert(reader, load.now);
+                is_pressed |= load.is_excessive;
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return inspector.finish(),
         }
-        if let Some(load) = pulse.beat(backlog.frames.load(Ordering::Relaxed) == 0) {
+        if let Some(was_busy) = pulse.beat(backlog.frames.load(Ordering::Relaxed) == 0)
+            && let Some(&now) = clocks.values().min()
+        {
             let has_overflowed = backlog.has_overflowed.swap(false, Ordering::Relaxed);
-            inspector.tick(Load { is_excessive: load.is_excessive || has_overflowed, ..load });
+            inspector.tick(Load { now, is_excessive: was_busy | has_overflowed | std::mem::take(&mut is_pressed) });
         }
     }
 }
@@ -143,12 +159,12 @@ mod tests {
         let layout = LivePlan::new(&settings, &METHODS[0], &["eth0".into()], None).unwrap().layout;
         let (accounts, backlog) = (Accounts::new(["eth0".into()].into_iter()), Backlog::default());
         let (queue, parcels) = channel();
-        let mut dealer = Dealer::new(&engine, &layout, &accounts, vec![(queue, &backlog)]);
+        let mut dealer = Dealer::new(&engine, &layout, &accounts, 0, vec![(queue, &backlog)]);
         let frame = Frame::new(&[0; 60], LinkType::ETHERNET, Timestamp::default(), 0);
         for _ in 0..layout.most_pending / MOST_ARRIVALS + 3 {
             dealer.inspect(0, &[Arrival { frame, checksum: ChecksumStatus::Unknown }; MOST_ARRIVALS]);
         }
-        assert_eq!(parcels.try_iter().map(|parcel| parcel.frames.len()).sum::<usize>(), layout.most_pending);
+        assert_eq!(parcels.try_iter().count() * MOST_ARRIVALS, layout.most_pending);
         assert_eq!(accounts.interfaces[0].queue.get(), 3 * MOST_ARRIVALS as u64);
     }
 }

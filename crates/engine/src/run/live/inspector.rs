@@ -3,7 +3,7 @@
 use capture::Verdict;
 use capture::live::{Arrival, ChecksumStatus, CopyMode};
 use output::Source;
-use wire::{Frame, Timestamp};
+use wire::Frame;
 
 use super::plan::Layout;
 use super::reader::{Load, Sink};
@@ -20,7 +20,6 @@ pub(super) struct Inspector<'a> {
     /// The interface that records are given.
     interface: Option<usize>,
     next_number: u64,
-    latest: Timestamp,
     shedder: Option<Shedder>,
 }
 
@@ -29,7 +28,7 @@ impl<'a> Inspector<'a> {
         let (mut worker, post) = engine.worker(index, detect::Ungated);
         worker.keep_verdicts();
         let shedder = layout.shedding.map(Shedder::new);
-        Self { worker, post, layout, interface: None, next_number: 1, latest: Timestamp::default(), shedder }
+        Self { worker, post, layout, interface: None, next_number: 1, shedder }
     }
 
     pub fn finish(mut self) -> Finished {
@@ -55,7 +54,6 @@ impl Sink for Inspector<'_> {
             self.worker.process(numbered, |_| ());
             self.next_number += alike.len() as u64;
         }
-        self.latest = arrivals.last().map_or(self.latest, |last| last.frame.time);
 
         let has_say = interface.copy_mode == CopyMode::Ips;
         let verdicts = self.worker.take_verdicts().map(|verdict| Verdict {
@@ -79,8 +77,7 @@ impl Sink for Inspector<'_> {
     }
 
     fn tick(&mut self, load: Load) {
-        // While frames wait, the clock is ahead of them, and would time out flows that they continue.
-        self.worker.tick(if load.is_idle { wall_clock() } else { self.latest });
+        self.worker.tick(load.now);
         self.worker.flush();
         self.shedder.iter_mut().for_each(|shedder| shedder.tick(load.is_excessive));
     }

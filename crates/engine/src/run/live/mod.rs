@@ -59,7 +59,7 @@ impl Engine {
                     queues.push((queue, backlog));
                 }
                 for (index, (reader, seat)) in readers.zip(&layout.seats.receivers).enumerate() {
-                    let mut dealer = Dealer::new(self, layout, accounts, queues.clone());
+                    let mut dealer = Dealer::new(self, layout, accounts, index, queues.clone());
                     spawn(scope, format!("RX#{:02}", index + 1), seat, control, move || reader.run(&mut dealer))?;
                 }
             } else {

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use capture::Verdict;
 use capture::live::{Arrival, Source, wait_for_frames};
+use wire::Timestamp;
 
 use crate::Control;
 use crate::accounts::Accounts;
+use crate::run::wall_clock;
 
 /// A source that cannot shut out new frames might never run dry.
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
@@ -30,8 +32,9 @@ pub(super) trait Sink {
 /// How a thread has fared since its last tick.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Load {
-    /// No frame is waiting now.
-    pub is_idle: bool,
+    /// No earlier frame is still to come. While frames wait the wall clock is ahead of this, and would time out the flows
+    /// that they continue.
+    pub now: Timestamp,
     /// It never ran out of frames, or some found no room.
     pub is_excessive: bool,
 }
@@ -47,11 +50,17 @@ impl Pulse {
         Self { due: Instant::now() + Control::POLL_INTERVAL, has_idled: false }
     }
 
+    /// When a tick is due, says whether the loop has been busy ever since the last.
     #[inline]
-    pub fn beat(&mut self, is_idle: bool) -> Option<Load> {
+    pub fn beat(&mut self, is_idle: bool) -> Option<bool> {
         self.has_idled |= is_idle;
-        (Instant::now() >= self.due)
-            .then(|| Load { is_idle, is_excessive: !std::mem::replace(self, Self::new()).has_idled })
+        (Instant::now() >= self.due).then(|| !std::mem::replace(self, Self::new()).has_idled)
+    }
+
+    /// How long the loop may sleep.
+    pub fn patience(&self) -> Duration {
+        // A sleep is rounded down to milliseconds, and must not end just short of the tick.
+        self.due.saturating_duration_since(Instant::now()) + Duration::from_millis(1)
     }
 }
 
@@ -77,11 +86,13 @@ pub(super) struct Reader<'a> {
     ending: &'a AtomicBool,
     /// Whether a ring has overflowed since the last tick.
     has_lost: bool,
+    /// The time of the last frame.
+    latest: Timestamp,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(orders: Receiver<Order>, accounts: &'a Accounts, ending: &'a AtomicBool) -> Self {
-        Self { intakes: Vec::new(), orders, accounts, ending, has_lost: false }
+        Self { intakes: Vec::new(), orders, accounts, ending, has_lost: false, latest: wall_clock() }
     }
 
     pub fn run(mut self, sink: &mut impl Sink) {
@@ -89,13 +100,14 @@ impl<'a> Reader<'a> {
         self.obey(sink);
         while !self.ending.load(Ordering::Relaxed) {
             let is_idle = !self.read(sink);
-            if let Some(load) = pulse.beat(is_idle) {
+            if let Some(was_busy) = pulse.beat(is_idle) {
+                let now = if is_idle { wall_clock() } else { self.latest };
                 self.obey(sink);
                 self.account();
-                sink.tick(Load { is_excessive: load.is_excessive | std::mem::take(&mut self.has_lost), ..load });
+                sink.tick(Load { now, is_excessive: was_busy | std::mem::take(&mut self.has_lost) });
             }
             if !sink.attend() && is_idle {
-                wait_for_frames(self.intakes.iter().map(|(intake, _)| &*intake.source), Control::POLL_INTERVAL);
+                wait_for_frames(self.intakes.iter().map(|(intake, _)| &*intake.source), pulse.patience());
             }
         }
         self.close(sink, |_| true);
@@ -108,6 +120,7 @@ impl<'a> Reader<'a> {
         for (position, (Intake { interface, source, failure }, received)) in self.intakes.iter_mut().enumerate() {
             let result = source.receive(&mut |arrivals| {
                 *received += arrivals.len() as u64;
+                self.latest = arrivals.last().map_or(self.latest, |last| last.frame.time);
                 sink.inspect(*interface, arrivals)
             });
             match result {

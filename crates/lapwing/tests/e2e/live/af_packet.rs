@@ -112,12 +112,14 @@ fn loopback_frames_count_once_and_flows_end_on_a_quiet_link() {
     if lab::skipped() {
         return;
     }
-    let setup = Setup::new("-i lo --runmode single --set flow-timeouts.udp.new=1");
-    let rig = setup.start(Sensor::new().rules(PROBE_RULE));
-    let socket = rig.net.sensor.enter(|| std::net::UdpSocket::bind("127.0.0.1:0")).unwrap();
-    socket.send_to(b"probe", socket.local_addr().unwrap()).unwrap();
-    rig.sensor.await_text("eve.json", r#""reason":"timeout""#, 1);
-    assert_eq!(rig.finish().0.sids(), [1]);
+    for mode in ["single", "autofp"] {
+        let setup = Setup::new("-i lo --set flow-timeouts.udp.new=1");
+        let rig = setup.start(Sensor::new().rules(PROBE_RULE).args(&["--runmode", mode]));
+        let socket = rig.net.sensor.enter(|| std::net::UdpSocket::bind("127.0.0.1:0")).unwrap();
+        socket.send_to(b"probe", socket.local_addr().unwrap()).unwrap();
+        rig.sensor.await_text("eve.json", r#""reason":"timeout""#, 1);
+        assert_eq!(rig.finish().0.sids(), [1]);
+    }
 }
 
 #[test]
