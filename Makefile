@@ -22,6 +22,7 @@ test: test-tools
 	luacheck --quiet --std lua54 examples/scripts
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
+	cd crates/web && npm run --silent check && npm test --silent
 
 # target/release/lapwing, with every optional feature.
 release:

@@ -6,11 +6,14 @@ use clap::Subcommand;
 
 use crate::Failure;
 use crate::ctl::Ctl;
+use crate::dashboard::Dashboard;
 use crate::sniff::Sniff;
 use crate::tune::Tune;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Serve a web page for reading alerts, from captures, EVE logs or a running sensor
+    Console(Dashboard),
     /// Print the packets of a capture, decoded
     Sniff(Sniff),
     /// Measure this and other engines: loss, missed attacks, CPU and latency
@@ -27,6 +30,7 @@ impl Command {
     pub fn run(&self) -> Result<ExitCode, Failure> {
         match self {
             Self::Ctl(ctl) => ctl.run(),
+            Self::Console(dashboard) => dashboard.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
             #[cfg(target_os = "linux")]
             Self::Testbed(testbed) => testbed.run().map(|()| ExitCode::SUCCESS),

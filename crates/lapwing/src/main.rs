@@ -4,6 +4,7 @@ mod args;
 mod blind_spots;
 mod commands;
 mod ctl;
+mod dashboard;
 mod interfaces;
 mod keywords;
 mod lifetime;

@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod captures;
+mod dashboard;
 mod eve;
 mod harness;
 mod listings;
