@@ -21,7 +21,7 @@ pub struct Selection {
 
 /// Reads any of the testbed's text files as rule files are read.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(rules::read_text(path).context(format_args!("cannot read {}", path.display()))?.0.replace("\r\n", "\n"))
+    rules::read_text(path, |text, _| text.replace("\r\n", "\n")).context(format_args!("cannot read {}", path.display()))
 }
 
 fn is_rule(line: &str) -> bool {
