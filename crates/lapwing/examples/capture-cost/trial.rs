@@ -145,7 +145,8 @@ impl Run {
 
     /// Waiting for the next counters would add the cost of idling.
     fn cpu_once_quiet(&self) -> Result<Duration> {
-        loop {
+        let start = Instant::now();
+        while start.elapsed() < PATIENCE {
             let before = self.cpu()?;
             std::thread::sleep(QUIET);
             let now = self.cpu()?;
@@ -153,6 +154,7 @@ impl Run {
                 return Ok(now);
             }
         }
+        Err("lapwing stays busy without traffic".into())
     }
 
     fn wait_for(&mut self, holds: impl Fn(&Self) -> bool) -> Result<()> {
