@@ -9,6 +9,7 @@
 //! | `inspect` | When a rule is tried, on which bytes, and what follows from a match |
 //! | `evaluate` | Whether it matches there |
 //! | `prefilter` | Which rules need not be tried, because they cannot match |
+//! | `watch` | What is recorded of a rule that is being explained |
 //! | `state`, `lists` | What rules remember, and the lists they look things up in |
 //! | `scripts` | What a rule's script may see; another crate runs it |
 
@@ -29,6 +30,7 @@ mod subject;
 mod succession;
 #[cfg(test)]
 mod tests;
+pub mod watch;
 
 pub use catalog::{Catalog, KeywordInfo};
 pub use compile::{BuildError, Builder};

@@ -7,11 +7,14 @@ use rules::{Action, SetDeclaration};
 use search::{Algorithm, RegexLimits};
 
 use crate::scripts::Interpreter;
+use crate::watch::Watch;
 
 #[derive(Clone, Debug)]
 pub struct DetectSettings {
     /// With this off every rule is tried everywhere: the reference that prefilters are held to.
     pub prefilter: bool,
+    /// Where to record how some rules fare. A run that is watched saves no dataset.
+    pub watch: Option<Arc<Watch>>,
     /// `--profile-rules`
     pub profile: bool,
     /// Whether signatures keep their rules as written and their references, which is most of their size.
@@ -55,6 +58,7 @@ impl Default for DetectSettings {
     fn default() -> Self {
         Self {
             prefilter: true,
+            watch: None,
             profile: false,
             keep_text: false,
             algorithm: Algorithm::default(),

@@ -21,7 +21,7 @@ pub mod worker;
 pub use assembly::{Engine, Request};
 pub use control::{Control, Post};
 pub use error::Error;
-pub use loading::RuleRequest;
+pub use loading::{RuleObserver, RuleRequest};
 pub use reload::Generation;
 
 /// The Suricata release whose rules, settings and logs these are.

@@ -39,6 +39,15 @@ pub struct RuleRequest {
     pub strict_keywords: Vec<String>,
     /// Whether to measure where the time goes.
     pub profile: bool,
+    pub observer: Option<Arc<dyn RuleObserver>>,
+}
+
+/// Takes part in loading, for a program that studies rules. Nothing about them is logged then.
+pub trait RuleObserver: std::fmt::Debug + Send + Sync {
+    fn adjust(&self, _settings: &mut DetectSettings) {}
+    /// Is shown each rule that parses, and says whether to compile it.
+    fn admits(&self, rule: &Rule) -> bool;
+    fn note(&self, diagnostic: &Diagnostic);
 }
 
 pub(crate) struct Loading<'a> {
@@ -63,7 +72,9 @@ struct LeftOut {
 }
 
 impl Loading<'_> {
-    pub fn load(&self, detector: DetectSettings) -> Result<Generation, Error> {
+    pub fn load(&self, mut detector: DetectSettings) -> Result<Generation, Error> {
+        let observer = self.request.observer.as_deref();
+        observer.inspect(|observer| observer.adjust(&mut detector));
         let is_strict = self.settings.options().flag("engine.init-failure-fatal", false)?;
         let files = self.files();
         let mut loader = Loader::new(Catalog::get(), self.loader_options()?);
@@ -78,10 +89,17 @@ impl Loading<'_> {
             self.previous.map(|previous| &*previous.rules),
             DetectSettings { profile: self.request.profile, keep_text: self.outputs.rule_text, scripts, ..detector },
         )?;
-        let (mut left_out, mut diagnostics) = (LeftOut::default(), Diagnostics::default());
+        let (mut left_out, mut diagnostics) = (LeftOut::default(), Diagnostics { observer, ..Diagnostics::default() });
         let mut in_use = HashSet::default();
         let mut report = loader.finish(|rule| {
+            if observer.is_some_and(|observer| !observer.admits(&rule)) {
+                return;
+            }
             if let Some(protocol) = self.switched_off_protocol(&rule) {
+                if let Some(observer) = observer {
+                    let message = format!("{protocol} is turned off under app-layer.protocols");
+                    observer.note(&Diagnostic::for_rule(&rule, "", message).into_warning());
+                }
                 *left_out.inactive.entry(protocol).or_default() += 1;
             } else if let Err(diagnostic) = self.use_keywords(&rule, &mut in_use).and_then(|()| builder.add(rule)) {
                 *if diagnostic.severity == Severity::Error { &mut left_out.failed } else { &mut left_out.skipped } += 1;
@@ -95,7 +113,9 @@ impl Loading<'_> {
         report.loaded -= left_out.failed + left_out.skipped + inactive;
         report.skipped += left_out.skipped;
         report.failed += left_out.failed;
-        announce(&report, &left_out, files.is_empty());
+        if observer.is_none() {
+            announce(&report, &left_out, files.is_empty());
+        }
         self.judge(&report, inactive, is_strict)?;
         let faults = report.failed + report.missing_files + report.bad_settings;
         self.compare(faults, &errors)?;
@@ -199,14 +219,18 @@ fn announce(report: &Report, left_out: &LeftOut, has_no_files: bool) {
 
 /// Shows the first faults of each severity, and the rest only at a higher log level.
 #[derive(Default)]
-struct Diagnostics {
+struct Diagnostics<'a> {
+    observer: Option<&'a dyn RuleObserver>,
     errors: usize,
     warnings: usize,
     kept: Vec<Diagnostic>,
 }
 
-impl Diagnostics {
+impl Diagnostics<'_> {
     fn show(&mut self, diagnostic: &Diagnostic) {
+        if let Some(observer) = self.observer {
+            return observer.note(diagnostic);
+        }
         let (count, level) = match diagnostic.severity {
             Severity::Error => (&mut self.errors, log::Level::Error),
             Severity::Warning => (&mut self.warnings, log::Level::Warn),

@@ -157,7 +157,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Checksums {
+pub enum Checksums {
     All,
     None,
 }
@@ -193,6 +193,7 @@ impl Args {
             files_only: !self.only_rules.is_empty(),
             strict_keywords: self.strict_rule_keywords.clone(),
             profile: self.profile_rules.is_some(),
+            observer: None,
         })
     }
 

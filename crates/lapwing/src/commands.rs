@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use crate::Failure;
+use crate::analysis::{Explain, Lint};
 use crate::ctl::Ctl;
 use crate::dashboard::Dashboard;
 use crate::sniff::Sniff;
@@ -14,6 +15,10 @@ use crate::tune::Tune;
 pub enum Command {
     /// Serve a web page for reading alerts, from captures, EVE logs or a running sensor
     Console(Dashboard),
+    /// Say why a rule did or did not fire on a capture
+    Explain(Explain),
+    /// Find rules that can never match, that repeat a sid or that will be slow
+    Lint(Lint),
     /// Print the packets of a capture, decoded
     Sniff(Sniff),
     /// Measure this and other engines: loss, missed attacks, CPU and latency
@@ -31,6 +36,8 @@ impl Command {
         match self {
             Self::Ctl(ctl) => ctl.run(),
             Self::Console(dashboard) => dashboard.run(),
+            Self::Explain(explain) => explain.run(),
+            Self::Lint(lint) => lint.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
             #[cfg(target_os = "linux")]
             Self::Testbed(testbed) => testbed.run().map(|()| ExitCode::SUCCESS),

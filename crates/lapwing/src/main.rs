@@ -1,5 +1,6 @@
 //! The command line.
 
+mod analysis;
 mod args;
 mod blind_spots;
 mod commands;

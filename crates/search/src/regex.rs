@@ -85,6 +85,10 @@ pub struct Regex {
 }
 
 impl Regex {
+    pub fn pattern(&self) -> &str {
+        &self.pattern
+    }
+
     pub fn new(pattern: &str, flags: RegexFlags) -> Result<Self, RegexError> {
         let options = [
             (flags.caseless, PCRE2_CASELESS),

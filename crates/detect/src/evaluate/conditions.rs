@@ -28,7 +28,7 @@ impl Surroundings<'_> {
             && program.conditions.iter().all(|condition| self.holds(condition))
     }
 
-    fn holds(&self, condition: &Condition) -> bool {
+    pub fn holds(&self, condition: &Condition) -> bool {
         let (view, packet) = (self.view, self.view.packet);
         let variables = self.state.variables();
         match condition {
@@ -127,7 +127,7 @@ pub fn carries(transport: Transport, protocol: u8) -> bool {
 }
 
 #[inline]
-fn header_holds(header: &Header, view: &View<'_>) -> bool {
+pub fn header_holds(header: &Header, view: &View<'_>) -> bool {
     let packet = view.packet;
     let has_ports =
         matches!(packet.protocol, protocol::TCP | protocol::UDP | protocol::SCTP) && packet.fragment.is_none();

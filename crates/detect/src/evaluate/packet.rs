@@ -72,7 +72,7 @@ fn vlan(ids: &[u16], layer: Layer, test: &IntTest) -> bool {
 }
 
 #[inline]
-fn number(property: Property, view: &View<'_>) -> Option<u64> {
+pub fn number(property: Property, view: &View<'_>) -> Option<u64> {
     use Network::{Ipv4, Ipv6};
     use Transport::{Icmpv4, Icmpv6, Tcp};
     let packet = view.packet;

@@ -1,5 +1,6 @@
 //! Runs steps over bytes, backtracking where a later step may then succeed.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use protocols::Window;
@@ -32,6 +33,8 @@ pub struct Machine {
     pub notes: Option<Box<Notes>>,
     /// How many evaluations ran out of steps.
     pub exhausted: u64,
+    /// Where in memory the contents and patterns of a match lie, while [`Self::mark`] asks.
+    marks: Option<Vec<Range<usize>>>,
     variables: Box<Variables>,
     max_steps: u32,
     steps_left: u32,
@@ -49,7 +52,16 @@ impl Machine {
     pub fn new(settings: &DetectSettings, gate: Box<dyn Gate>) -> Self {
         let (regex, variables) =
             (RegexScratch::new(settings.regex_limits), Box::new(Variables { slots: [0; 256], big_endian: false }));
-        Self { regex, gate, notes: None, exhausted: 0, variables, max_steps: settings.max_steps, steps_left: 0 }
+        Self {
+            regex,
+            gate,
+            notes: None,
+            marks: None,
+            exhausted: 0,
+            variables,
+            max_steps: settings.max_steps,
+            steps_left: 0,
+        }
     }
 
     /// Sets the byte order that the `dce` modifier stands for.
@@ -67,6 +79,28 @@ impl Machine {
     pub fn matches(&mut self, steps: &[Step], window: Window<'_>) -> bool {
         self.steps_left = self.max_steps;
         self.run(steps, window, 0) == Run::Matched
+    }
+
+    /// As [`Self::matches`], and gives the places of the contents and patterns.
+    pub fn mark(&mut self, steps: &[Step], window: Window<'_>) -> Option<Vec<Range<usize>>> {
+        self.marks = Some(Vec::new());
+        let (matches, marks) = (self.matches(steps, window), self.marks.take()?);
+        // Those in decoded base64 lie outside the window.
+        let start = window.data.as_ptr().addr();
+        let inside = marks.into_iter().filter(|mark| start <= mark.start && mark.end <= start + window.data.len());
+        matches.then(|| inside.map(|mark| mark.start - start..mark.end - start).collect())
+    }
+
+    #[cold]
+    fn note_match(&mut self, data: &[u8], place: Range<usize>) -> Run {
+        let start = data.as_ptr().addr();
+        self.marks.iter_mut().for_each(|marks| marks.push(start + place.start..start + place.end));
+        Run::Matched
+    }
+
+    /// How many evaluations were given up, for their steps or for a regular expression's work.
+    pub fn limits_reached(&self) -> u64 {
+        self.exhausted + self.regex.exhausted
     }
 
     fn run(&mut self, mut steps: &[Step], window: Window<'_>, mut cursor: usize) -> Run {
@@ -135,6 +169,7 @@ impl Machine {
             match self.run(rest, window, at + length) {
                 Run::Failed if step.retry => from = at + 1,
                 Run::Failed => return give_up,
+                Run::Matched => return self.note_match(data, at..at + length),
                 done => return done,
             }
         }
@@ -162,6 +197,7 @@ impl Machine {
             self.capture(step, subject);
             match self.run(rest, window, base + found.end) {
                 Run::Failed if step.retry && found.start < subject.len() => from = found.start.max(from) + 1,
+                Run::Matched => return self.note_match(subject, found),
                 done => return done,
             }
         }

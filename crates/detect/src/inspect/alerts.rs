@@ -78,7 +78,7 @@ impl Inspection<'_> {
         })
     }
 
-    fn id_of(&self, outcome: &Outcome) -> RuleId {
+    pub(super) fn id_of(&self, outcome: &Outcome) -> RuleId {
         self.rules.signatures[outcome.signature as usize].id()
     }
 

@@ -32,6 +32,12 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
+    /// The same transaction's `direction`, as a rule that spans both sees it.
+    pub fn looking_back(self, direction: Direction) -> Self {
+        let (progress, complete) = (self.tx.progress(direction), self.tx.is_complete(direction));
+        Self { direction, progress, complete, in_retrospect: true, ..self }
+    }
+
     /// The files that have not yet been inspected to their end.
     pub fn files(&self) -> impl Iterator<Item = &'a File> + use<'a> {
         let (meta, direction) = (self.tx.meta(), self.direction);

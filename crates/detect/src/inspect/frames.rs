@@ -54,7 +54,7 @@ impl Inspection<'_> {
 }
 
 /// The pieces of a frame to inspect now, if any, and the offset in the stream at which they end.
-fn due<'a>(view: &View<'a>, frame: &Frame, ended: bool) -> Option<(Vec<Window<'a>>, u64)> {
+pub(super) fn due<'a>(view: &View<'a>, frame: &Frame, ended: bool) -> Option<(Vec<Window<'a>>, u64)> {
     let frame_end = frame.end().unwrap_or(u64::MAX);
     let Some(session) = view.flow?.tcp.as_deref() else {
         let rest = view.packet.payload.get(frame.offset as usize..)?;

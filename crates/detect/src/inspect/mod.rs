@@ -10,6 +10,7 @@ mod matched;
 mod packet;
 mod scripts;
 mod transaction;
+mod watched;
 
 use std::sync::Arc;
 
@@ -143,7 +144,7 @@ impl Detector {
 
     pub fn counters(&self) -> Counters {
         let Work { counters, machine, .. } = &self.work;
-        Counters { exhausted: counters.exhausted + machine.exhausted + machine.regex.exhausted, ..*counters }
+        Counters { exhausted: counters.exhausted + machine.limits_reached(), ..*counters }
     }
 
     /// Adds to `findings`, which the caller has emptied.
@@ -210,6 +211,8 @@ impl Detector {
         let mut inspection = Inspection { rules: &self.rules, view, state, findings, work: &mut self.work };
         // A panic may have left some behind.
         inspection.work.matches.clear();
+        let watch = self.rules.settings.watch.as_deref();
+        watch.inspect(|watch| inspection.examine(watch, session.as_deref()));
         inspection.packet(session.as_deref());
         if let Some(session) = session.filter(|session| session.parser().is_some()) {
             inspection.frames(session);
@@ -217,7 +220,10 @@ impl Detector {
                 inspection.transactions(session);
             }
         }
-        inspection.settle();
+        match watch {
+            Some(watch) => inspection.settle_watched(watch),
+            None => inspection.settle(),
+        }
         self.work.lap(Stage::Prefilters);
     }
 }

@@ -113,15 +113,21 @@ impl Inspection<'_> {
             {
                 in_stream = true;
             } else {
-                let seen_in_stream = match program.payload {
-                    PayloadMode::Packet | PayloadMode::Both => false,
-                    PayloadMode::Stream => view.tracked.added.is_some(),
-                    PayloadMode::StreamOnly => true,
-                };
+                let seen_in_stream = self.is_seen_in_stream(program);
                 view.payload().filter(|&payload| !seen_in_stream && self.raw_matches(buffer, steps, payload))?;
             }
         }
         Some(in_stream)
+    }
+
+    /// Whether a packet rule leaves this packet's payload to be inspected in the stream.
+    #[inline]
+    pub(super) fn is_seen_in_stream(&self, program: &Program) -> bool {
+        match program.payload {
+            PayloadMode::Packet | PayloadMode::Both => false,
+            PayloadMode::Stream => self.view.tracked.added.is_some(),
+            PayloadMode::StreamOnly => true,
+        }
     }
 
     #[inline]

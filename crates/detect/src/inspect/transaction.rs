@@ -30,7 +30,7 @@ const SETTLED: u32 = u32::MAX;
 const AWAITS_BODY: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Answer {
+pub(super) enum Answer {
     Yes,
     NotYet,
     Never,
@@ -239,17 +239,11 @@ impl Inspection<'_> {
         stage.is_some_and(|stage| side.tx.meta().inspection[side.direction].progress > stage)
     }
 
-    fn part(&mut self, program: &Program, index: usize, mut side: Side<'_>) -> Answer {
+    pub(super) fn part(&mut self, program: &Program, index: usize, mut side: Side<'_>) -> Answer {
         let (part, tx) = (&program.parts[index], side.tx);
         let open = !side.complete;
         if let Some(direction) = part.direction {
-            side = Side {
-                direction,
-                progress: tx.progress(direction),
-                complete: tx.is_complete(direction),
-                in_retrospect: true,
-                ..side
-            };
+            side = side.looking_back(direction);
         }
         let field = part.field(&self.rules.buffers).map(FieldId::field);
         let stage = field.and_then(|field| field.binding(side.protocol).stages[side.direction]);

@@ -71,7 +71,7 @@ impl Dataset {
                 .change(key, added.then(Entry::learned))
                 .map_err(|Refused| format!("the set `{name}` exceeds its memcap"))?;
         }
-        contents.saved = saved;
+        contents.saved = saved.filter(|_| settings.watch.is_none());
         if !recovered.is_empty() {
             contents.save(kind).map_err(|error| error.to_string())?;
         }

@@ -42,6 +42,7 @@ pub(crate) fn detector(options: &dyn Options) -> Result<DetectSettings, BadOptio
             &[("auto", true), ("mpm", true), ("none", false)],
             true,
         )?,
+        watch: None,
         profile: false,
         keep_text: false,
         algorithm: options.choice("mpm-algo", Algorithm::NAMES, stock.algorithm)?,

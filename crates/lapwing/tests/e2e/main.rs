@@ -4,6 +4,7 @@ mod behaviour;
 mod captures;
 mod dashboard;
 mod eve;
+mod explain;
 mod harness;
 mod listings;
 #[cfg(target_os = "linux")]

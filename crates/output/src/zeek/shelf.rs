@@ -15,6 +15,8 @@ pub struct Shelf {
     /// What each log's file is like, but for its name and cover.
     plan: FilePlan,
     is_json: bool,
+    /// Whether rows are discarded, as when settings are only checked.
+    is_dry: bool,
     health: Arc<Health>,
     files: Mutex<Vec<Shelved>>,
 }
@@ -34,6 +36,7 @@ impl Shelf {
             plan: setup.file_plan(options, &folder, "")?,
             is_json: options.choice("format", &[("tsv", false), ("json", true)], false)?,
             health: setup.health(format_args!("the Zeek logs in {}", folder.display())),
+            is_dry: setup.environment.check_only,
             files: Mutex::default(),
         }))
     }
@@ -49,7 +52,8 @@ impl Shelf {
             let mut plan = FilePlan { cover: Some(self.cover(name, &names, &types)), ..self.plan.clone() };
             plan.name = plan.name.renamed(format!("{name}.log"));
             plan.rotation.share_budget(1);
-            let sink = Sink::lazy_file(plan, self.health.clone());
+            let health = self.health.clone();
+            let sink = if self.is_dry { Sink::nowhere(health) } else { Sink::lazy_file(plan, health) };
             files.push(Shelved { name: name.to_owned(), columns: columns.to_owned(), sink: sink.clone() });
             sink
         });
