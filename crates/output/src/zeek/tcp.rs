@@ -13,6 +13,9 @@ use super::history::{Counted, History};
 /// The most runs of data kept beyond a hole. Past it the last hole is taken as filled.
 const MAX_RUNS: usize = 256;
 
+/// The offsets at which some data starts and ends.
+type Run = (i64, i64);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum State {
     #[default]
@@ -70,7 +73,7 @@ impl End {
 pub struct TcpCourse {
     ends: PerDirection<End>,
     /// The data beyond each direction's first hole, in order.
-    runs: Option<Box<PerDirection<Vec<(i64, i64)>>>>,
+    runs: Option<Box<PerDirection<Vec<Run>>>>,
     pub missed: u64,
 }
 
