@@ -148,6 +148,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         eprintln!("{} events stored in {spent:.1?}", traffic.written);
     }
     let totals = store.totals()?;
+    assert_eq!(totals.events.unsigned_abs(), traffic.written);
     drop(store);
     let (log_size, store_size) = (bytes >> 20, database.metadata()?.len() >> 20);
     println!(

@@ -30,10 +30,11 @@ const WRITER_SETTINGS: &str = "
 pub struct Store {
     path: PathBuf,
     pub(crate) retention: Retention,
+    /// These close before the writer, which as the last connection can then fold its log into the file.
+    idle_readers: Mutex<Vec<Connection>>,
     /// Held while waiting for `writer`, so that a run of batches cannot starve an analyst's change.
     turn: Mutex<()>,
     writer: Mutex<Connection>,
-    idle_readers: Mutex<Vec<Connection>>,
 }
 
 impl Store {
