@@ -107,8 +107,8 @@ impl Index {
         let few_medium = far().filter(|(_, literal)| is_medium(literal)).nth(FEW_MEDIUM).is_none();
         let few_open = !is_short && far().filter(|(entry, _)| !limits_of(entry).are_tight()).nth(FEW_OPEN).is_none();
         let is_long = |literal: &Literal| {
-            literal.needle.bytes().len() >= LONG
-                && (literal.is_near_start() || !few_open && !(few_medium && is_medium(literal)))
+            let is_left_to_classes = few_open || few_medium && is_medium(literal);
+            literal.needle.bytes().len() >= LONG && (literal.is_near_start() || !is_left_to_classes)
         };
         let is_leading = |literal: &Literal| {
             literal.end as usize <= LEADING_BYTES.min(literal.start as usize + literal.needle.bytes().len())
