@@ -13,9 +13,11 @@ const REPEAT_AFTER: Duration = Duration::from_secs(300);
 const FEWEST_BYTES: u64 = 64 << 10;
 const TOLERATED_SHARE: f64 = 0.01;
 
-/// Each place's count, what happened there, and the remedy.
+/// A place's count, what happened there, and the remedy.
+type Place = (fn(&Account) -> &Count, &'static str, &'static str);
+
 #[rustfmt::skip]
-const PLACES: [(fn(&Account) -> &Count, &str, &str); 5] = [
+const PLACES: [Place; 5] = [
     (|account| &account.card, "the card is losing packets for want of room",
         "enlarge its ring with ethtool -G, and give it more queues; `lapwing tune` shows how"),
     (|account| &account.kernel, "the driver or the kernel is dropping packets before capture",
