@@ -21,6 +21,7 @@ macro_rules! object {
 }
 
 impl Object {
+    pub const BYPASS: Self = object!("bypass");
     pub const XDP: Self = object!("xdp");
 
     pub fn is_built(self) -> bool {

@@ -3,8 +3,9 @@
 //! Workers account for the frames that reach them. This has what happened before that, interface by interface.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use capture::live::Losses;
+use capture::live::{FlowMap, Losses};
 use output::Counter;
 
 /// A number that threads add to between batches.
@@ -22,7 +23,7 @@ impl Count {
 }
 
 /// The frames of one interface.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Account {
     pub name: String,
     /// Taken from its rings.
@@ -34,6 +35,10 @@ pub struct Account {
     pub queue: Count,
     /// Inspected, or made by us, and then refused by the interface that they should have left by.
     pub unsent: Count,
+    /// Of bypassed flows, which never left the kernel.
+    pub bypassed: Count,
+    pub bypassed_bytes: Count,
+    flow_map: RwLock<Option<Arc<dyn FlowMap>>>,
     is_up: AtomicBool,
 }
 
@@ -53,13 +58,28 @@ impl Account {
         self.is_up.swap(is_up, Ordering::Relaxed)
     }
 
+    pub(crate) fn flow_map(&self) -> Option<Arc<dyn FlowMap>> {
+        self.flow_map.read().ok()?.clone()
+    }
+
+    pub(crate) fn set_flow_map(&self, map: Option<Arc<dyn FlowMap>>) {
+        self.count_bypassed();
+        *self.flow_map.write().unwrap_or_else(PoisonError::into_inner) = map;
+    }
+
+    pub(crate) fn count_bypassed(&self) {
+        let traffic = self.flow_map().map(|map| map.take_total()).unwrap_or_default();
+        self.bypassed.add(traffic.packets);
+        self.bypassed_bytes.add(traffic.bytes);
+    }
+
     pub(crate) fn lose(&self, Losses { card, kernel, ring, unsent }: Losses) {
         let all = [(&self.card, card), (&self.kernel, kernel), (&self.ring, ring), (&self.unsent, unsent)];
         all.into_iter().for_each(|(count, more)| count.add(more));
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Accounts {
     pub interfaces: Vec<Account>,
     /// Connections whose two directions were found at different workers.
@@ -72,9 +92,11 @@ impl Accounts {
         Self { interfaces: names.map(account).collect(), ..Self::default() }
     }
 
-    /// The counters that complete the totals of the workers.
-    pub(crate) fn counters(&self, workers: &[Counter]) -> Vec<Counter> {
+    /// Completes the totals of the workers.
+    pub(crate) fn complete(&self, workers: &mut Vec<Counter>) {
         let ours = |count: fn(&Account) -> &Count| self.interfaces.iter().map(|one| count(one).get()).sum::<u64>();
+        let bypassed = ours(|one| &one.bypassed);
+        workers.iter_mut().filter(|(name, _)| name == "capture.bypassed").for_each(|(_, count)| *count += bypassed);
         let (card, kernel) = (ours(|one| &one.card), ours(|one| &one.kernel));
         let (ring, queue) = (ours(|one| &one.ring), ours(|one| &one.queue));
         let lost = card + kernel + ring + queue + sum(workers, "capture.lost.*");
@@ -90,8 +112,10 @@ impl Accounts {
             ("capture.kernel_packets", ours(|one| &one.received) + ring),
             ("capture.kernel_drops", ring),
             ("capture.kernel_ifdrops", card + kernel),
+            ("flow_bypassed.pkts", bypassed),
+            ("flow_bypassed.bytes", ours(|one| &one.bypassed_bytes)),
         ];
-        all.map(|(name, value)| (name.into(), value)).into()
+        workers.extend(all.map(|(name, value)| (name.into(), value)));
     }
 }
 

@@ -66,6 +66,7 @@ struct Extras {
     parent: Option<u64>,
     /// By the direction in which each was the source.
     macs: PerDirection<Vec<Mac>>,
+    in_kernel: Option<PerDirection<Totals>>,
 }
 
 #[derive(Debug)]
@@ -226,6 +227,19 @@ impl Flow {
             && self.totals[direction.opposite()].packets > 0
         {
             self.state = FlowState::Established;
+        }
+    }
+
+    /// The part of the totals that never left the kernel, if the flow is bypassed there.
+    pub fn in_kernel(&self) -> Option<&PerDirection<Totals>> {
+        self.extras.as_ref()?.in_kernel.as_ref()
+    }
+
+    pub fn count_in_kernel(&mut self, direction: Direction, more: Totals) {
+        let in_kernel = self.extras.get_or_insert_default().in_kernel.get_or_insert_default();
+        for totals in [&mut self.totals[direction], &mut in_kernel[direction]] {
+            totals.packets += more.packets;
+            totals.bytes += more.bytes;
         }
     }
 

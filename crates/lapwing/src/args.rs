@@ -110,6 +110,9 @@ pub struct Args {
     /// Work as if inline, but forward everything unchanged and only log what would have been dropped
     #[arg(long, help_heading = "Settings")]
     pub inline_dry_run: bool,
+    /// Send resets and ICMP errors out of this interface
+    #[arg(long, value_name = "IFACE", help_heading = "Settings")]
+    reject_dev: Option<String>,
     /// Accepted for Suricata's sake: inspection windows never vary in size
     #[arg(long = "no-random", help_heading = "Settings")]
     _no_random: bool,
@@ -206,6 +209,7 @@ impl Args {
             ("behaviour.enabled", self.behaviour.then_some("yes")),
             ("zeek-logs.enabled", self.zeek_logs.as_ref().map(|_| "yes")),
             ("zeek-logs.format", self.zeek_logs.as_ref().and_then(Option::as_deref)),
+            ("reject-dev", self.reject_dev.as_deref()),
             ("runmode", self.runmode.as_deref()),
             ("threading.workers", self.threads.as_deref()),
             ("stream.checksum-validation", checksums),

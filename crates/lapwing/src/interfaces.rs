@@ -2,7 +2,7 @@
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
-use engine::methods::{METHODS, Method};
+use engine::methods::{METHODS, Method, NFQUEUE};
 
 const INTERFACE: &str = "interface";
 
@@ -17,6 +17,9 @@ impl clap::Args for Interfaces {
     fn augment_args(command: Command) -> Command {
         let flag = |id| Arg::new(id).value_name("IFACE").action(ArgAction::Append).conflicts_with("captures");
         let methods = METHODS.iter().map(|method| {
+            if method.flag == NFQUEUE {
+                return flag(NFQUEUE).short('q').value_name("QUEUE").conflicts_with(INTERFACE).help(method.help);
+            }
             let optional = flag(method.flag).num_args(0..=1).require_equals(true);
             optional.long(method.flag).help(method.help)
         });
@@ -34,7 +37,9 @@ impl FromArgMatches for Interfaces {
         let mut chosen = METHODS.iter().filter(|method| matches.contains_id(method.flag));
         let method = chosen.next().or(METHODS.first().filter(|_| matches.contains_id(INTERFACE)));
         if let Some((one, other)) = method.zip(chosen.next()) {
-            let message = format!("--{} and --{} cannot be used together\n", one.flag, other.flag);
+            let [one, other] =
+                [one, other].map(|it| format!("{}{}", if it.flag == NFQUEUE { "-" } else { "--" }, it.flag));
+            let message = format!("{one} and {other} cannot be used together\n");
             return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
         }
         let flags = method.map(|method| method.flag).into_iter().chain([INTERFACE]);

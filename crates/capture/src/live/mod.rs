@@ -7,13 +7,20 @@
 pub mod af_packet;
 mod arrival;
 #[cfg(target_os = "linux")]
+mod bypass;
+#[cfg(target_os = "linux")]
 mod classic;
 mod copies;
 #[cfg(all(target_os = "linux", feature = "dpdk"))]
 pub mod dpdk;
 mod filtered;
+mod flow_map;
+#[cfg(target_os = "linux")]
+pub mod nfqueue;
 mod pcap;
 pub mod processors;
+#[cfg(target_os = "linux")]
+mod rejects;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod system;
 #[cfg(target_os = "linux")]
@@ -24,10 +31,14 @@ pub mod xdp;
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 
 pub use self::arrival::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
 pub use self::copies::Copies;
+pub use self::flow_map::{FlowMap, Shortcut, Traffic};
 pub use self::pcap::Pcap;
+#[cfg(target_os = "linux")]
+pub use self::rejects::RejectOutlet;
 pub use self::system::SystemLink;
 pub use self::wait::wait_for_frames;
 use crate::Verdict;
@@ -67,6 +78,11 @@ pub trait Link: Send {
 
     /// What was lost since the last call, and is in no queue's count.
     fn take_losses(&mut self) -> Losses;
+
+    /// Where flows can be bypassed in the kernel.
+    fn flow_map(&self) -> Option<Arc<dyn FlowMap>> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use capture::live::CopyMode;
 use capture::live::af_packet::{self, AfPacket, Fanout, RingSettings};
+use capture::live::xdp::AttachMode;
 use protocols::{BadOption, Options};
 
+use super::interface::bypassed_flows;
 use super::{Interface, InterfaceOptions, Plan, Wish};
 use crate::Error;
 
@@ -25,6 +27,10 @@ const CLUSTER_TYPES: [(&str, Fanout); 6] = [
     ("cluster_round_robin", Fanout::Flow),
     ("cluster_random", Fanout::Flow),
 ];
+
+/// No card runs our program itself, so `hw` is taken as `driver`.
+const XDP_MODES: [(&str, Option<AttachMode>); 3] =
+    [("soft", Some(AttachMode::Generic)), ("driver", Some(AttachMode::Native)), ("hw", Some(AttachMode::Native))];
 
 pub(super) fn plan(wish: &Wish<'_>) -> Result<Plan, Error> {
     let interfaces = Interface::read_all(wish, "")?;
@@ -57,5 +63,7 @@ fn read(interface: &Interface, options: &dyn Options) -> Result<AfPacket, BadOpt
         buffer_size: options.size("buffer-size", USUAL_BUFFER_SIZE)?,
         promiscuous: !options.flag("disable-promisc", false)?,
         filter: interface.filter.clone(),
+        bypass: bypassed_flows(options)?,
+        xdp_mode: options.choice("xdp-mode", &XDP_MODES, None)?,
     })
 }

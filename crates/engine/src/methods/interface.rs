@@ -93,6 +93,16 @@ impl Interface {
     }
 }
 
+/// With `bypass: yes`, how many flows the kernel may bypass.
+#[cfg(target_os = "linux")]
+pub(super) fn bypassed_flows(options: &dyn Options) -> Result<Option<u32>, BadOption> {
+    const USUAL: u32 = 65_536;
+    const MOST: u32 = 1 << 24;
+    let count = |text: &str| text.parse().ok().filter(|count| (1..=MOST).contains(count));
+    let flows = options.parsed("max-bypassed-flows", &format!("a number from 1 to {MOST}"), count)?;
+    Ok(options.flag("bypass", false)?.then(|| flows.unwrap_or(USUAL)))
+}
+
 /// The key and the interface name of each entry.
 fn entries<'a>(options: &'a dyn Options, list: &str) -> impl Iterator<Item = (String, &'a str)> {
     let prefix = if list.is_empty() { String::new() } else { format!("{list}.") };

@@ -10,7 +10,10 @@ mod af_xdp;
 #[cfg_attr(not(feature = "dpdk"), path = "without_dpdk.rs")]
 mod dpdk;
 mod interface;
+#[cfg(target_os = "linux")]
+mod nfqueue;
 mod pcap;
+mod rejects;
 
 use std::io;
 
@@ -18,6 +21,7 @@ use capture::live::Port;
 use protocols::Options;
 
 pub use self::interface::{Interface, InterfaceOptions, LiveChecksums};
+pub(crate) use self::rejects::with_reject_outlet;
 use crate::Error;
 
 #[derive(Debug)]
@@ -31,6 +35,9 @@ pub struct Method {
     pub run_mode: RunMode,
     pub plan: fn(&Wish<'_>) -> Result<Plan, Error>,
 }
+
+/// The one method whose flag is short, and names queues.
+pub const NFQUEUE: &str = "q";
 
 /// `-i` takes the first.
 pub const METHODS: &[Method] = &[
@@ -64,6 +71,14 @@ pub const METHODS: &[Method] = &[
         help: "Capture with DPDK, on the port IFACE or on those in the settings",
         run_mode: RunMode::Workers,
         plan: dpdk::plan,
+    },
+    #[cfg(target_os = "linux")]
+    Method {
+        flag: NFQUEUE,
+        section: "nfq",
+        help: "Sit inline on a netfilter queue, or on a range such as 0:3; may be repeated",
+        run_mode: RunMode::AutoFp,
+        plan: nfqueue::plan,
     },
 ];
 

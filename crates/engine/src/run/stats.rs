@@ -65,7 +65,7 @@ impl Engine {
 
     pub(crate) fn snapshot_of(&self, threads: Vec<(String, Vec<Counter>)>) -> Snapshot {
         let mut totals = add_up(threads.iter().map(|(_, counters)| counters.as_slice()));
-        totals.extend(self.accounts.get().map(|accounts| accounts.counters(&totals)).unwrap_or_default());
+        self.accounts.get().inspect(|accounts| accounts.complete(&mut totals));
         totals.extend(self.outputs().counters());
         totals.extend(self.watchers.script_errors.counters().map(|(name, count)| (name.into(), count)));
         let rules = self.generation().map(|generation| generation.counts);

@@ -43,7 +43,8 @@ impl Stages {
         self.counters.omit(Omission::Bypassed);
         self.counters.ledger.shed_packets += u64::from(upper.is_shed);
         self.counters.plain.bypassed_bytes += visit.packet.data.len() as u64;
-        visit.fate.bypass = self.settings.prevention;
+        // Netfilter needs to be told of each packet. A flow map needs to hear once of a flow that no packet sent here.
+        visit.fate.bypass = self.settings.prevention || std::mem::take(&mut upper.is_unannounced);
         if visit.fate.inner_dropped {
             visit.fate.drop(DropReason::InnerPacket);
             self.findings.clear();

@@ -26,6 +26,9 @@ counters! {
         home_flows = "flow.home_net",
         bypassed_packets = "flow_bypassed.local_pkts",
         bypassed_bytes = "flow_bypassed.local_bytes",
+        offloaded_flows = "flow_bypassed.kernel_flows",
+        /// Flows that a kernel's map had no room for, or could not describe.
+        flows_not_offloaded = "flow_bypassed.kernel_refused",
         panics = "engine.panics",
     }
 }

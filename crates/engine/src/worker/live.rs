@@ -84,13 +84,14 @@ impl Worker {
             self.current = Some(handle);
             self.stages.flush_connection(&mut entry.flow, &mut entry.upper);
             entry.upper.is_shed = self.stages.bypass(&mut entry.flow, &mut entry.upper);
+            entry.upper.is_unannounced = entry.upper.is_shed;
             self.stages.counters.ledger.shed_flows += u64::from(entry.upper.is_shed);
             self.current = None;
             self.flows.reschedule(handle);
         }
     }
 
-    fn flow_of(&self, packet: &Packet<'_>) -> Option<(flow::Handle, Direction)> {
+    pub(super) fn flow_of(&self, packet: &Packet<'_>) -> Option<(flow::Handle, Direction)> {
         match self.flows.find(&self.flows.lookup(packet)?, packet) {
             Found::Flow(handle, direction) => Some((handle, direction)),
             Found::Over(..) | Found::Nothing => None,

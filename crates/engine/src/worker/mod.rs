@@ -15,6 +15,7 @@ mod inspect;
 mod ledger;
 mod live;
 mod mend;
+mod offload;
 mod reject;
 mod reload;
 mod report;
@@ -56,6 +57,7 @@ pub struct Worker {
     closed: Vec<(Handle, u64)>,
     stragglers: reload::Stragglers,
     strays: Vec<live::Stray>,
+    offloaded: offload::Offloaded,
 }
 
 impl Worker {
@@ -69,6 +71,7 @@ impl Worker {
             closed: Vec::new(),
             stragglers: None,
             strays: Vec::new(),
+            offloaded: Default::default(),
         }
     }
 
@@ -124,7 +127,9 @@ impl Worker {
                 }
             }
             while let Some(handle) = worker.flows.expired(now) {
-                worker.end_flow(handle, EndReason::Timeout);
+                if !worker.goes_on(handle) {
+                    worker.end_flow(handle, EndReason::Timeout);
+                }
             }
         });
     }
@@ -173,6 +178,7 @@ impl Worker {
     }
 
     fn end_flow(&mut self, handle: Handle, reason: EndReason) {
+        self.recall(handle);
         if let Some(mut entry) = self.flows.remove(handle, reason) {
             self.stages.end(&mut entry.flow, &mut entry.upper, reason);
         }

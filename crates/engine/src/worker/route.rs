@@ -79,6 +79,9 @@ impl Worker {
     fn find_flow(&mut self, lookup: &Lookup, packet: &Packet<'_>, fate: &mut Fate) -> Option<(Handle, Direction)> {
         match self.flows.find(lookup, packet) {
             Found::Flow(handle, direction) => return Some((handle, direction)),
+            Found::Over(handle, EndReason::Timeout) if self.goes_on(handle) => {
+                return self.find_renewed(lookup, packet, fate);
+            }
             Found::Over(handle, reason) => self.end_flow(handle, reason),
             Found::Nothing => {}
         }
@@ -97,13 +100,21 @@ impl Worker {
         Some((self.flows.insert(lookup, packet, Upper::default()), Direction::ToServer))
     }
 
+    #[cold]
+    fn find_renewed(&mut self, lookup: &Lookup, packet: &Packet<'_>, fate: &mut Fate) -> Option<(Handle, Direction)> {
+        self.find_flow(lookup, packet, fate)
+    }
+
     /// With a `flow.memcap-policy`, only a flow that has timed out gives way. If none has, the policy applies.
     #[cold]
     fn make_room(&mut self, packet: &Packet<'_>, fate: &mut Fate) -> Option<()> {
         let has_policy = self.stages.settings.exceptions.get(Exception::FlowMemcap) != ExceptionPolicy::Ignore;
         let (by, reason) =
             if has_policy { (packet.time.seconds(), EndReason::Timeout) } else { (u64::MAX, EndReason::Forced) };
-        let victim = self.flows.crowded_out(by);
+        let mut victim = self.flows.crowded_out(by);
+        while has_policy && victim.is_some_and(|victim| self.goes_on(victim)) {
+            victim = self.flows.expired(packet.time);
+        }
         if victim.is_none() {
             self.stages.except(Exception::FlowMemcap, fate, None);
         }

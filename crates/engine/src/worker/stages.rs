@@ -27,6 +27,8 @@ pub(super) struct Upper {
     flushed: bool,
     /// Whether it was bypassed to relieve an overload.
     pub is_shed: bool,
+    /// Whether it is bypassed, and no verdict has said so.
+    pub is_unannounced: bool,
     pub conn: output::ConnSlot,
 }
 
@@ -117,6 +119,11 @@ impl Stages {
     }
 
     pub fn without_flow(&mut self, visit: &mut Visit<'_>) {
+        let packet = visit.packet;
+        if self.settings.prevention && self.settings.live && packet.data.len() < packet.wire_length as usize {
+            // The rest of it would go on unseen.
+            visit.fate.drop(DropReason::DecodeError);
+        }
         if self.needs.zeek {
             self.report_connection(visit, None);
         }

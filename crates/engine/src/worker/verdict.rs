@@ -5,6 +5,7 @@ use flow::{Exception, ExceptionPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DropReason {
+    DecodeError,
     DefragError,
     DefragMemcap,
     FlowMemcap,
@@ -23,7 +24,8 @@ pub(super) enum DropReason {
 
 impl DropReason {
     /// Each reason's name in drop records and in stats, in order.
-    const NAMES: [(&str, &str); 14] = [
+    const NAMES: [(&str, &str); 15] = [
+        ("decode error", "decode_error"),
         ("defrag error", "defrag_error"),
         ("defrag memcap", "defrag_memcap"),
         ("flow memcap", "flow_memcap"),

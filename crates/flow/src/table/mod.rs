@@ -33,6 +33,7 @@ counters! {
         ended_established = "flow.end.state.established",
         ended_closed = "flow.end.state.closed",
         ended_bypassed = "flow.end.state.local_bypassed",
+        ended_in_kernel = "flow.end.state.capture_bypassed",
         timed_out = "flow.mgr.flows_timeout",
         emergencies = "flow.emerg_mode_entered",
         emergencies_over = "flow.emerg_mode_over",
@@ -49,7 +50,7 @@ pub struct Entry<T> {
 }
 
 /// A flow's place in the table, good until the flow is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(u32);
 
 /// A packet's key and its hash.
@@ -212,6 +213,17 @@ impl<T> FlowTable<T> {
         }
     }
 
+    /// Keeps a flow that was found to have timed out, if news of it has since put its timeout after `now`.
+    pub fn renew(&mut self, handle: Handle, now: Timestamp) -> bool {
+        let timeouts = *self.timeouts();
+        let Some(entry) = self.entries.get_mut(handle.0).filter(|entry| now < deadline(&entry.flow, &timeouts)) else {
+            return false;
+        };
+        entry.due = due(&entry.flow, &timeouts);
+        self.timers.add(entry.due, handle.0);
+        true
+    }
+
     /// The next flow that has timed out by `now`, to be removed.
     pub fn expired(&mut self, now: Timestamp) -> Option<Handle> {
         self.next_due(now.seconds())
@@ -239,6 +251,7 @@ impl<T> FlowTable<T> {
             FlowState::New => &mut counters.ended_new,
             FlowState::Established => &mut counters.ended_established,
             FlowState::Closed => &mut counters.ended_closed,
+            FlowState::Bypassed if entry.flow.in_kernel().is_some() => &mut counters.ended_in_kernel,
             FlowState::Bypassed => &mut counters.ended_bypassed,
         } += 1;
 

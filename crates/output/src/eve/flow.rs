@@ -41,9 +41,7 @@ fn write_traffic(out: &mut Record<'_>, traffic: &PerDirection<Totals>) {
 pub fn write_progress(out: &mut Record<'_>, flow: &FlowView<'_>, clock: &mut Clock) {
     write_traffic(out, &flow.totals);
     if flow.state == FlowState::Bypassed {
-        // These count what a capture device passed on its own, and none does.
-
-        out.object("bypassed", |out| write_traffic(out, &PerDirection::default()));
+        out.object("bypassed", |out| write_traffic(out, flow.in_kernel().unwrap_or(&PerDirection::default())));
     }
     out.time("start", flow.start, clock);
 }
@@ -108,7 +106,7 @@ fn write_outcome(out: &mut Record<'_>, flow: &FlowView<'_>, end: &FlowEnd<'_>) {
     }
     out.word("state", flow.state.name());
     if flow.state == FlowState::Bypassed {
-        out.word("bypass", "local");
+        out.word("bypass", if flow.in_kernel().is_some() { "capture" } else { "local" });
     }
     out.word("reason", end.reason.name());
     out.flag("alerted", flow.rules.alerted);

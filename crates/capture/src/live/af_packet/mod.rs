@@ -20,6 +20,8 @@ use self::outlet::{Outgoing, send_all};
 use self::ring::Ring;
 pub use self::ring::RingSettings;
 use self::socket::{Device, Socket};
+use super::bypass::{Bypass, or_in_engine};
+use super::xdp::AttachMode;
 use super::{Inspect, Losses, Port, Source, SystemLink, classic, pcap};
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,10 @@ pub struct AfPacket {
     pub buffer_size: u32,
     pub promiscuous: bool,
     pub filter: Option<String>,
+    /// How many flows the kernel may bypass.
+    pub bypass: Option<u32>,
+    /// Where XDP does that. Otherwise it is the socket filter or, in a pair, generic XDP.
+    pub xdp_mode: Option<AttachMode>,
 }
 
 /// Opens one interface to watch, or two that forward to each other.
@@ -41,14 +47,43 @@ pub fn open(interfaces: &[AfPacket]) -> io::Result<Vec<Port>> {
     let opened = opened.collect::<io::Result<Vec<_>>>()?;
     let sockets: Vec<Vec<_>> =
         opened.iter().map(|opened| opened.queues.iter().map(|(socket, _)| socket.clone()).collect()).collect();
-    let ports = opened.into_iter().zip(sockets.into_iter().rev()).map(|(opened, peers)| {
+    let names: Vec<_> = interfaces.iter().map(|settings| &*settings.interface).collect();
+    let bypasses = Bypass::of_each(&names, interfaces.iter().find_map(|settings| settings.bypass), 1);
+    let parts = interfaces.iter().zip(bypasses).zip(opened).zip(sockets.iter().zip(sockets.iter().rev()));
+    let ports = parts.map(|(((settings, bypass), opened), (own, peers))| {
         let sources = opened.queues.into_iter().zip(peers).map(|((socket, ring), peer)| {
             socket.set_filter(&opened.filter)?;
-            Ok(Box::new(Queue { socket, ring, peer: forwards.then_some(peer), unsent: 0 }) as Box<dyn Source>)
+            Ok(Box::new(Queue { socket, ring, peer: forwards.then(|| peer.clone()), unsent: 0 }) as Box<dyn Source>)
         });
-        Ok(Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) })
+        let port = Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) };
+        match bypass {
+            Some(bypass) => with_bypass(port, bypass, settings, own, forwards),
+            None => Ok(port),
+        }
     });
     ports.collect()
+}
+
+fn with_bypass(
+    port: Port,
+    mut bypass: Bypass,
+    settings: &AfPacket,
+    sockets: &[Arc<Socket>],
+    forwards: bool,
+) -> io::Result<Port> {
+    let name = &settings.interface;
+    if forwards || settings.xdp_mode.is_some() {
+        let is_native = settings.xdp_mode == Some(AttachMode::Native);
+        let Some(attachment) = or_in_engine(name, bypass.divert(name, is_native)) else { return Ok(port) };
+        return Ok(Port { link: bypass.join(port.link, Some(attachment)), ..port });
+    }
+    if or_in_engine(name, bypass.filter(sockets.iter().map(|socket| socket.as_fd()))).is_none() {
+        return Ok(port);
+    }
+    // A socket has one filter, so the user's now runs here.
+    Port { link: bypass.join(port.link, None), ..port }
+        .filtered(settings.filter.as_deref(), false)
+        .map_err(io::Error::other)
 }
 
 /// An interface whose sockets take no frames yet, since a flow's socket changes as long as more of them join.

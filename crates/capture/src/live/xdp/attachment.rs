@@ -14,6 +14,7 @@ use super::socket::drops;
 use super::{AfXdp, AttachMode};
 use crate::bpf::{BpfError, Loaded, Object};
 use crate::live::af_packet::socket::{Device, Socket};
+use crate::live::bypass::{self, Bypass, or_in_engine};
 use crate::live::{Link, LinkState, Losses, SystemLink};
 
 const SEND_BUFFER_BYTES: u32 = 1 << 20;
@@ -58,16 +59,31 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Until a queue is given its socket, its frames go to the kernel's stack as before.
-    pub fn new(settings: &AfXdp, shape: &Shape, frames_are_chained: bool) -> io::Result<Self> {
-        let mut programs = Loaded::new(Object::XDP, &[("sockets", shape.queues as u32)])?;
+    /// Until a queue is given its socket, its frames go to the kernel's stack as before. A `bypass` that cannot be
+    /// attached is taken away.
+    pub fn new(
+        settings: &AfXdp,
+        shape: &Shape,
+        frames_are_chained: bool,
+        bypass: &mut Option<Bypass>,
+    ) -> io::Result<Self> {
         let modes: &[_] = match settings.attach_mode {
             Some(AttachMode::Native) => &[XdpMode::Driver],
             Some(AttachMode::Generic) => &[XdpMode::Skb],
             None => &[XdpMode::Driver, XdpMode::Skb],
         };
         let program = if frames_are_chained { "jumbo_to_sockets" } else { "to_sockets" };
-        let (link, mode) = programs.attach_xdp(program, shape.index, modes)?;
+        let attach = |programs: &mut Loaded, name| {
+            Ok::<_, BpfError>((programs.attach_xdp(name, shape.index, modes)?, programs.take_map("sockets")?))
+        };
+        let bypassing = bypass.as_mut().map(|bypass| attach(&mut bypass.programs, bypass::XDP_PROGRAM));
+        let ((link, mode), sockets) = match bypassing.and_then(|step| or_in_engine(&settings.interface, step)) {
+            Some(attached) => attached,
+            None => {
+                *bypass = None;
+                attach(&mut Loaded::new(Object::XDP, &[("sockets", shape.queues as u32)])?, program)?
+            }
+        };
 
         let device = Device::find(&settings.interface)?;
         let sender = Socket::new(&device, SEND_BUFFER_BYTES)?;
@@ -76,7 +92,7 @@ impl Attachment {
             sender,
             is_native: mode == XdpMode::Driver,
             link: Mutex::new(Some(link)),
-            sockets: Mutex::new(programs.take_map("sockets")?),
+            sockets: Mutex::new(sockets),
             former_values: Vec::new(),
         };
         if let Some(busy_poll) = settings.busy_poll.as_ref().filter(|_| this.is_native) {

@@ -18,6 +18,7 @@ use self::attachment::{Attachment, Shape, Watch};
 use self::lane::Lane;
 use self::socket::{Buffers, Inlet, Outlet, Place};
 use self::source::Queues;
+use super::bypass::Bypass;
 use super::{Port, Source};
 
 /// The kernel frees a queue some time after its last socket has closed.
@@ -36,6 +37,8 @@ pub struct AfXdp {
     pub ring_size: u32,
     pub use_hugepages: bool,
     pub busy_poll: Option<BusyPoll>,
+    /// How many flows the kernel may bypass.
+    pub bypass: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +66,7 @@ struct Side<'a> {
     settings: &'a AfXdp,
     shape: Shape,
     attachment: Arc<Attachment>,
+    bypass: Option<Bypass>,
     /// Each thread's.
     lanes: Vec<Vec<Lane>>,
 }
@@ -76,9 +80,17 @@ pub fn open(interfaces: &[AfXdp]) -> io::Result<Vec<Port>> {
     }
     let buffers = Buffers::new(interfaces, shapes.iter().map(|shape| shape.mtu).max().unwrap_or(0));
     let mut sides = Vec::new();
-    for (settings, shape) in interfaces.iter().zip(shapes) {
-        let attachment = Arc::new(Attachment::new(settings, &shape, buffers.are_chained)?);
-        sides.push(Side { settings, shape, attachment, lanes: (0..settings.threads).map(|_| Vec::new()).collect() });
+    let names: Vec<_> = interfaces.iter().map(|settings| &*settings.interface).collect();
+    let bypasses = Bypass::of_each(&names, interfaces.iter().find_map(|settings| settings.bypass), queues as u32);
+    for ((settings, shape), mut bypass) in interfaces.iter().zip(shapes).zip(bypasses) {
+        let attachment = Arc::new(Attachment::new(settings, &shape, buffers.are_chained, &mut bypass)?);
+        sides.push(Side {
+            settings,
+            shape,
+            attachment,
+            bypass,
+            lanes: (0..settings.threads).map(|_| Vec::new()).collect(),
+        });
     }
 
     let forced = interfaces.iter().find_map(|settings| settings.bind_mode);
@@ -142,7 +154,7 @@ impl BindMode {
 
 impl Side<'_> {
     fn into_port(self, peer: Option<Arc<Attachment>>, mode: BindMode) -> io::Result<Port> {
-        let Self { settings, shape, attachment, lanes } = self;
+        let Self { settings, shape, attachment, bypass, lanes } = self;
         let (interface, polls_busily) = (settings.interface.clone(), settings.busy_poll.is_some());
         let kind = if attachment.is_native { "native" } else { "generic" };
         log::info!("{interface}: {kind} XDP, {} mode, queues: {}", mode.name(), shape.queues);
@@ -152,6 +164,7 @@ impl Side<'_> {
             Ok(Box::new(Queues::new(lanes, attachment.clone(), peer.clone(), polls_busily)?) as Box<dyn Source>)
         };
         let sources = lanes.into_iter().map(source).collect::<io::Result<_>>()?;
-        Ok(Port { sources, link: Box::new(watch) })
+let link = Box::new(watch);
+        Ok(Port { sources, link: if let Some(bypass) = bypass { bypass.join(link, None) } else { link } })
     }
 }

@@ -8,6 +8,7 @@ use wire::Frame;
 use super::plan::Layout;
 use super::reader::{Load, Sink};
 use super::shedding::Shedder;
+use crate::accounts::Accounts;
 use crate::methods::LiveChecksums;
 use crate::run::{Finished, wall_clock};
 use crate::worker::{ChecksumChecks, Worker};
@@ -17,6 +18,7 @@ pub(super) struct Inspector<'a> {
     worker: Worker,
     post: Post,
     layout: &'a Layout,
+    accounts: &'a Accounts,
     /// The interface that records are given.
     interface: Option<usize>,
     next_number: u64,
@@ -24,11 +26,11 @@ pub(super) struct Inspector<'a> {
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(engine: &Engine, layout: &'a Layout, index: usize) -> Self {
+    pub fn new(engine: &Engine, layout: &'a Layout, accounts: &'a Accounts, index: usize) -> Self {
         let (mut worker, post) = engine.worker(index, detect::Ungated);
         worker.keep_verdicts();
         let shedder = layout.shedding.map(Shedder::new);
-        Self { worker, post, layout, interface: None, next_number: 1, shedder }
+        Self { worker, post, layout, accounts, interface: None, next_number: 1, shedder }
     }
 
     pub fn finish(mut self) -> Finished {
@@ -63,7 +65,13 @@ impl Sink for Inspector<'_> {
             ..verdict
         });
         // Alerts on the pseudo packets that end flows leave verdicts on no frame.
-        let verdicts = verdicts.filter(|verdict| verdict.number < arrivals.len() as u64).collect();
+        let verdicts: Vec<_> = verdicts.filter(|verdict| verdict.number < arrivals.len() as u64).collect();
+        let mut bypassed = verdicts.iter().filter(|verdict| verdict.bypass).peekable();
+        if let Some(map) = bypassed.peek().and_then(|_| self.accounts.interfaces[index].flow_map()) {
+            for verdict in bypassed {
+                self.worker.offload(&arrivals[verdict.number as usize].frame, &*map);
+            }
+        }
         if let Some(expendable) = self.shedder.as_mut().and_then(Shedder::after_batch) {
             self.worker.shed(arrivals.iter().map(|arrival| arrival.frame), expendable);
         }

@@ -49,7 +49,7 @@ impl Engine {
             let end = raise_on_drop(ending);
             let readers = mailboxes.into_iter().map(|mailbox| Reader::new(mailbox, accounts, ending));
             let (mut workers, control) = (Vec::new(), self.control());
-            let inspector = |index| Inspector::new(self, layout, index);
+            let inspector = |index| Inspector::new(self, layout, accounts, index);
             if layout.deals {
                 let mut queues = Vec::new();
                 for (index, (seat, backlog)) in layout.seats.workers.iter().zip(&backlogs).enumerate() {

@@ -80,7 +80,7 @@ impl LivePlan {
         let most_pending = options.size("max-pending-packets", 0)?.max(FEWEST_PENDING);
         let layout =
             Layout { interfaces, groups, readers, deals, most_pending, seats, shedding: Shedding::read(options)? };
-        Ok(Self { layout, open })
+        Ok(Self { layout, open: crate::methods::with_reject_outlet(open, options)? })
     }
 
     pub fn workers(&self) -> usize {

@@ -11,7 +11,7 @@ use output::Counter;
 use super::plan::Layout;
 use super::reader::{Intake, Order};
 use super::warnings::Warnings;
-use crate::accounts::{Accounts, sum};
+use crate::accounts::{Account, Accounts, sum};
 use crate::methods::Opener;
 use crate::run::stats::StatsWriter;
 use crate::worker::add_up;
@@ -74,6 +74,7 @@ impl<'a> Supervisor<'a> {
 
     /// Enters what the links have lost in the accounts.
     pub fn settle_links(&mut self) {
+        self.accounts.interfaces.iter().for_each(Account::count_bypassed);
         for (group, members) in self.groups.iter_mut().zip(&self.layout.groups) {
             let Group::Open { links, .. } = group else { continue };
             links
@@ -101,6 +102,7 @@ impl<'a> Supervisor<'a> {
                     self.orders[at].send(Order::Read(Intake { interface, source, failure: failure.clone() }))
                 });
             }
+            self.accounts.interfaces[interface].set_flow_map(link.flow_map());
             links.push(link);
         }
         Group::Open { links, failures }
@@ -164,7 +166,7 @@ impl<'a> Supervisor<'a> {
             self.accounts.split_flows.add(found.into_iter().map(|(_, count)| count).sum());
         }
         let mut totals = add_up(counters.iter().map(Vec::as_slice));
-        totals.extend(self.accounts.counters(&totals));
+        self.accounts.complete(&mut totals);
         self.warnings.review(self.accounts, &totals, Instant::now()).iter().for_each(|warning| log::warn!("{warning}"));
     }
 }
