@@ -2,7 +2,9 @@
 
 mod accounting;
 mod af_packet;
+mod bypassing;
 mod guarding;
+mod nfqueue;
 mod reloading;
 pub mod rig;
 mod watching;
@@ -38,6 +40,13 @@ const PAIR: Setup = Setup { cramped: SMALL_RING, ..Setup::new(
     "--af-packet --set af-packet.0.interface=sensor0 --set af-packet.0.copy-mode=ips --set af-packet.0.copy-iface=sensor1
      --set af-packet.1.interface=sensor1 --set af-packet.1.copy-mode=ips --set af-packet.1.copy-iface=sensor0",
 ) };
+const BYPASSING_PAIR: Setup = PAIR.with("--set af-packet.0.bypass=yes");
+const NFQUEUE: Setup = Setup {
+    net: lab::Inline::routed,
+    prepare: "iptables -A FORWARD -j NFQUEUE --queue-balance 0:1",
+    cramped: "--set nfq.buffer-size=200KiB",
+    ..Setup::new("-q 0:1")
+};
 
 for_each_method! {
     watching: [
@@ -60,4 +69,22 @@ for_each_method! {
     ];
     af_packet_pair: PAIR,
     af_packet_pair_autofp: PAIR.with("--runmode autofp"),
+    nfqueue_autofp: NFQUEUE,
+    nfqueue_workers: NFQUEUE.with("--runmode workers"),
+}
+
+for_each_method! {
+    bypassing: [
+        bypassed_frames_stay_in_the_kernel_and_totals_stay_exact,
+        a_full_map_leaves_flows_to_the_engine_until_an_entry_leaves,
+        nothing_stays_attached_after_a_kill
+    ];
+    socket_filter: AF_PACKET.with("--set af-packet.0.bypass=yes"),
+    xdp_before_af_packet: AF_PACKET.with("--set af-packet.0.bypass=yes --set af-packet.0.xdp-mode=driver --runmode autofp"),
+    xdp_before_a_pair: BYPASSING_PAIR,
+}
+
+for_each_method! {
+    bypassing: [an_entry_lasts_while_its_flow_does_and_no_longer, a_shunted_transfer_arrives_and_other_requests_are_still_dropped];
+    bypassing_pair: BYPASSING_PAIR,
 }

@@ -79,6 +79,11 @@ pub fn counter(record: &Value, name: &str) -> u64 {
     name.split('.').fold(&record["stats"], |value, key| &value[key]).as_u64().unwrap_or(0)
 }
 
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
 impl Rig {
     pub fn send(&self, frames: impl IntoIterator<Item: AsRef<[u8]>>) -> u64 {
         self.net.sender().unwrap().send(frames, PACE).unwrap().frames
