@@ -6,6 +6,7 @@ use capture::bpf::{BpfError, Object};
 use capture::live::xdp::{self, AfXdp, AttachMode, BindMode, BusyPoll};
 use protocols::{BadOption, Options};
 
+use super::interface::bypassed_flows;
 use super::{Interface, InterfaceOptions, LiveChecksums, Plan, Wish};
 use crate::Error;
 
@@ -60,6 +61,7 @@ fn read(options: &dyn Options, interface: &Interface) -> Result<AfXdp, BadOption
         bind_mode: options.choice("force-bind-mode", &bind_modes, None)?,
         ring_size: ring_size.unwrap_or(DEFAULT_RING_SIZE),
         use_hugepages: options.flag("mem-unaligned", false)?,
+        bypass: bypassed_flows(options)?,
         busy_poll: options.flag("enable-busy-poll", true)?.then_some(busy_poll),
     })
 }

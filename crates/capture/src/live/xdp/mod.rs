@@ -164,7 +164,7 @@ impl Side<'_> {
             Ok(Box::new(Queues::new(lanes, attachment.clone(), peer.clone(), polls_busily)?) as Box<dyn Source>)
         };
         let sources = lanes.into_iter().map(source).collect::<io::Result<_>>()?;
-let link = Box::new(watch);
+        let link = Box::new(watch);
         Ok(Port { sources, link: if let Some(bypass) = bypass { bypass.join(link, None) } else { link } })
     }
 }

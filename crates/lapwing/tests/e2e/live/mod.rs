@@ -41,6 +41,11 @@ const PAIR: Setup = Setup { cramped: SMALL_RING, ..Setup::new(
      --set af-packet.1.interface=sensor1 --set af-packet.1.copy-mode=ips --set af-packet.1.copy-iface=sensor0",
 ) };
 const BYPASSING_PAIR: Setup = PAIR.with("--set af-packet.0.bypass=yes");
+const BYPASSING_XDP_PAIR: Setup = Setup::new(
+    "--af-xdp --set af-xdp.0.interface=default --set af-xdp.0.copy-mode=ips --set af-xdp.0.bypass=yes
+     --set af-xdp.1.interface=sensor0 --set af-xdp.1.copy-iface=sensor1
+     --set af-xdp.2.interface=sensor1 --set af-xdp.2.copy-iface=sensor0",
+);
 const NFQUEUE: Setup = Setup {
     net: lab::Inline::routed,
     prepare: "iptables -A FORWARD -j NFQUEUE --queue-balance 0:1",
@@ -82,6 +87,8 @@ for_each_method! {
     socket_filter: AF_PACKET.with("--set af-packet.0.bypass=yes"),
     xdp_before_af_packet: AF_PACKET.with("--set af-packet.0.bypass=yes --set af-packet.0.xdp-mode=driver --runmode autofp"),
     xdp_before_a_pair: BYPASSING_PAIR,
+    af_xdp_bypassing: Setup::new("--af-xdp=sensor0 --set af-xdp.0.interface=default --set af-xdp.0.bypass=yes"),
+    af_xdp_bypassing_pair: BYPASSING_XDP_PAIR,
 }
 
 for_each_method! {
