@@ -53,7 +53,8 @@ struct settings {
 MAP(BPF_MAP_TYPE_HASH, struct key, struct traffic, 1) flows;
 // By queue. It stays empty under AF_PACKET.
 MAP(BPF_MAP_TYPE_XSKMAP, __u32, __u32, 1) sockets;
-MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct traffic, 1) totals;
+// All bypassed frames, and those with stacked tags that a socket filter refused, which Linux counts as dropped.
+MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct traffic, 2) totals;
 MAP(BPF_MAP_TYPE_ARRAY, __u32, struct settings, 1) settings;
 
 HELPER(void *, map_lookup_elem, void *map, const void *key);
@@ -160,6 +161,12 @@ SECTION("socket") int filter(struct __sk_buff *frame) {
         return -1;
     }
     count(flow, frame->len + (is_tagged ? TAG_SIZE : 0));
+    const __u32 second = 1;
+    struct traffic *stacked = bpf_map_lookup_elem(&totals, &second);
+    const __u16 carried = FROM_NETWORK((__u16)frame->protocol);
+    if (stacked && is_tagged && frame->pkt_type != PACKET_OUTGOING && carried != ETH_P_IP && carried != ETH_P_IPV6) {
+        add(stacked, frame->len);
+    }
     return 0;
 }
 

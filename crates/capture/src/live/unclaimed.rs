@@ -1,5 +1,5 @@
 //! Linux counts a tagged frame as dropped if none of its own protocols wants it, though it has been captured. On a trunk,
-//! spanning tree and the like would pass for steady loss.
+//! spanning tree and the like would pass for steady loss, as would every frame with two tags.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,9 +18,14 @@ impl Unclaimed {
     pub fn note(&self, frame: &[u8]) {
         let words = frame.get(12..).unwrap_or_default().chunks(4).filter_map(<[u8]>::first_chunk);
         let carried = words.map(|&word| u16::from_be_bytes(word)).enumerate().find(|(_, kind)| !TAGS.contains(kind));
-        if carried.is_some_and(|(tags, kind)| tags > 0 && !CLAIMED.contains(&kind)) {
-            self.0.fetch_add(1, Ordering::Relaxed);
+        if carried.is_some_and(|(tags, kind)| tags > 1 || tags > 0 && !CLAIMED.contains(&kind)) {
+            self.add(1);
         }
+    }
+
+    #[inline]
+    pub fn add(&self, frames: u64) {
+        self.0.fetch_add(frames, Ordering::Relaxed);
     }
 }
 

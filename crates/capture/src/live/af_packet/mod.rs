@@ -55,9 +55,13 @@ pub fn open(interfaces: &[AfPacket]) -> io::Result<Vec<Port>> {
             socket.set_filter(&opened.filter)?;
             Ok(Box::new(Queue { socket, ring, peer: forwards.then(|| peer.clone()), unsent: 0 }) as Box<dyn Source>)
         });
+        let unclaimed = opened.link.unclaimed();
         let port = Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) };
         match bypass {
-            Some(bypass) => with_bypass(port, bypass, settings, own, forwards),
+            Some(mut bypass) => {
+                bypass.unclaimed = unclaimed;
+                with_bypass(port, bypass, settings, own, forwards)
+            }
             None => Ok(port),
         }
     });

@@ -5,6 +5,7 @@
 mod table;
 
 use std::os::fd::BorrowedFd;
+use std::path::Path;
 use std::sync::Arc;
 
 use aya::maps::{Array, MapData};
@@ -14,6 +15,7 @@ use wire::LinkType;
 
 use self::table::{Table, Tables};
 use super::af_packet::socket::Device;
+use super::unclaimed::Unclaimed;
 use super::{FlowMap, Link, LinkState, Losses};
 use crate::bpf::{BpfError, Loaded, Object};
 
@@ -25,7 +27,11 @@ const LINK_HEADERS: usize = 18;
 /// The programs of one interface, yet to be attached.
 pub(super) struct Bypass {
     pub programs: Loaded,
-    flows: Arc<dyn FlowMap>,
+    /// Whether it is of a pair in which an interface has no hardware.
+    pub forwards_to_virtual: bool,
+    flows: Arc<Tables>,
+    /// Where to count the frames that Linux takes for dropped.
+    pub unclaimed: Unclaimed,
     /// Kept until the programs that read it are loaded.
     _settings: Array<MapData, [u32; 3]>,
 }
@@ -45,6 +51,8 @@ impl Bypass {
             return Err(std::io::Error::other("it is not Ethernet"));
         }
         let forwards = devices.len() > 1;
+        let is_virtual = |name: &&str| !Path::new("/sys/class/net").join(name).join("device").exists();
+        let forwards_to_virtual = forwards && interfaces.iter().any(is_virtual);
         let entries = if forwards { flows } else { flows.saturating_mul(2) };
         let (mut all, mut tables) = (Vec::new(), Vec::new());
         for (device, peer) in devices.iter().zip(devices.iter().rev()) {
@@ -61,7 +69,13 @@ impl Bypass {
         Ok(all
             .into_iter()
             .zip(flow_maps)
-            .map(|((programs, _settings), flows)| Self { programs, flows: Arc::new(flows), _settings })
+            .map(|((programs, _settings), flows)| Self {
+                programs,
+                forwards_to_virtual,
+                unclaimed: Unclaimed::default(),
+                flows: Arc::new(flows),
+                _settings,
+            })
             .collect())
     }
 
@@ -80,7 +94,7 @@ impl Bypass {
 
     /// A link that also gives the flow map, and keeps `attachment` for as long as it lives.
     pub fn join(self, link: Box<dyn Link>, attachment: Option<FdLink>) -> Box<dyn Link> {
-        Box::new(Bypassing { link, flows: self.flows, _attachment: attachment })
+        Box::new(Bypassing { link, flows: self.flows, unclaimed: self.unclaimed, _attachment: attachment })
     }
 }
 
@@ -94,7 +108,8 @@ pub(super) fn or_in_engine<T>(interface: &str, step: Result<T, impl std::fmt::Di
 
 struct Bypassing {
     link: Box<dyn Link>,
-    flows: Arc<dyn FlowMap>,
+    flows: Arc<Tables>,
+    unclaimed: Unclaimed,
     _attachment: Option<FdLink>,
 }
 
@@ -104,6 +119,7 @@ impl Link for Bypassing {
     }
 
     fn take_losses(&mut self) -> Losses {
+        self.unclaimed.add(self.flows.take_stacked());
         self.link.take_losses()
     }
 

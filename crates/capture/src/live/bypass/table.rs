@@ -24,13 +24,13 @@ pub(super) struct Table {
     flows: HashMap<MapData, Key, Counts>,
     totals: PerCpuArray<MapData, Counts>,
     /// The part of the totals that has been taken.
-    taken: Counts,
+    taken: [Counts; 2],
 }
 
 impl Table {
     pub fn take_from(programs: &mut Loaded) -> Result<Arc<Mutex<Self>>, BpfError> {
         let (flows, totals) = (programs.take_map("flows")?, programs.take_map("totals")?);
-        Ok(Arc::new(Mutex::new(Self { flows, totals, taken: Counts::default() })))
+        Ok(Arc::new(Mutex::new(Self { flows, totals, taken: Default::default() })))
     }
 }
 
@@ -51,10 +51,21 @@ impl FlowMap for Tables {
     }
 
     fn take_total(&self) -> Traffic {
+        self.take::<0>()
+    }
+}
+
+impl Tables {
+    /// How many frames with stacked tags the socket filter has refused since the last call.
+    pub fn take_stacked(&self) -> u64 {
+        self.take::<1>().packets
+    }
+
+    fn take<const WHICH: usize>(&self) -> Traffic {
         let mut table = lock(&self.0[0]);
-        let Ok(by_processor) = table.totals.get(&0, 0) else { return Traffic::default() };
+        let Ok(by_processor) = table.totals.get(&(WHICH as u32), 0) else { return Traffic::default() };
         let total = std::array::from_fn(|member| by_processor.iter().map(|counts| counts[member]).sum());
-        growth(&mut table.taken, total)
+        growth(&mut table.taken[WHICH], total)
     }
 }
 

@@ -70,6 +70,8 @@ impl Attachment {
         let modes: &[_] = match settings.attach_mode {
             Some(AttachMode::Native) => &[XdpMode::Driver],
             Some(AttachMode::Generic) => &[XdpMode::Skb],
+            // A virtual device, such as a veth, may silently discard what native XDP sends through it.
+            None if bypass.as_ref().is_some_and(|bypass| bypass.forwards_to_virtual) => &[XdpMode::Skb],
             None => &[XdpMode::Driver, XdpMode::Skb],
         };
         let program = if frames_are_chained { "jumbo_to_sockets" } else { "to_sockets" };

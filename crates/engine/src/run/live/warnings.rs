@@ -23,7 +23,8 @@ const PLACES: [Place; 5] = [
     (|account| &account.kernel, "the driver or the kernel is dropping packets before capture",
         "raise net.core.netdev_max_backlog, and spread the card's interrupts over more processors"),
     (|account| &account.ring, "packets are being lost because the capture ring is full",
-        "for bursts raise ring-size (buffer-size for libpcap); for steady load add threads or enable capture.shedding"),
+        "for bursts raise ring-size (buffer-size for libpcap and NFQUEUE); for steady load add threads or enable \
+         capture.shedding"),
     (|account| &account.queue, "packets are being lost because a worker cannot keep up",
         "for bursts raise max-pending-packets; for steady load add workers or enable capture.shedding"),
     (|account| &account.unsent, "packets could not be forwarded",

@@ -86,10 +86,12 @@ pub fn a_full_map_leaves_flows_to_the_engine_until_an_entry_leaves(setup: Setup)
     rig.send(vec![datagram; 10]);
     rig.await_count("flow_bypassed.local_pkts", 9);
     // A new connection on the same ports ends the old one's flow, and is inspected.
-    rig.send([segment.clone().flags(SYN).seq(77).frame(), udp("10.0.0.1:3", "192.0.2.1:9", "a").frame()]);
+    rig.send([segment.clone().flags(SYN).seq(77).frame()]);
+    rig.await_count("flow.tcp_reuse", 1);
+    rig.send([udp("10.0.0.1:3", "192.0.2.1:9", "a").frame()]);
     rig.await_count("flow_bypassed.kernel_flows", 2);
     let (_, stats) = rig.finish();
-    assert_eq!([counter(&stats, "flow_bypassed.kernel_refused"), counter(&stats, "flow.tcp_reuse")], [1, 1]);
+    assert_eq!(counter(&stats, "flow_bypassed.kernel_refused"), 1);
 }
 
 pub fn an_entry_lasts_while_its_flow_does_and_no_longer(setup: Setup) {
