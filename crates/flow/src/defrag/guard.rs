@@ -43,7 +43,7 @@ impl Guard {
         let end = u64::from(fragment.offset) + fragment.data.len() as u64;
         let moves_end = match &fit.last {
             Some(last) => end > last.end || fragment.more == (end == last.end),
-            None => !fragment.more && end < fit.furthest || fit.overlaps && !fragment.more,
+            None => !fragment.more && (fit.overlaps || end < fit.furthest),
         };
         let is_ragged = fragment.data.is_empty() || fragment.more && !fragment.data.len().is_multiple_of(8);
         self.is_barred |= fit.overlaps && !fit.repeats || moves_end || is_ragged;
