@@ -7,6 +7,7 @@
 mod collector;
 mod merger;
 mod sketch;
+mod tallies;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -24,10 +25,15 @@ pub use self::window::{GRACE, Window};
 
 /// Makes room in a full table by taking out its lighter half, which keeps the cost per entry constant.
 pub fn shed<K: Hash + Eq, V>(table: &mut HashMap<K, V>, weight: impl Fn(&V) -> u64) -> Vec<(K, V)> {
-    let mut weights: Vec<u64> = table.values().map(&weight).collect();
-    let Some(middle) = weights.len().checked_sub(1).map(|last| last / 2) else { return Vec::new() };
-    let (lower, &mut median, _) = weights.select_nth_unstable(middle);
-    let mut ties = 1 + lower.iter().filter(|&&weight| weight == median).count();
-    let mut take_tie = || ties.checked_sub(1).map(|left| ties = left).is_some();
-    table.extract_if(|_, value| weight(value) < median || weight(value) == median && take_tie()).collect()
+    let mut is_light = lighter_half(table.values().map(&weight).collect());
+    table.extract_if(|_, value| is_light(weight(value))).collect()
+}
+
+/// A test that holds for half of `weights`, the lightest, if it is asked about each once.
+fn lighter_half(mut weights: Vec<u64>) -> impl FnMut(u64) -> bool {
+    let (median, mut ties) = weights.len().checked_sub(1).map_or((0, 0), |last| {
+        let (lower, &mut median, _) = weights.select_nth_unstable(last / 2);
+        (median, 1 + lower.iter().filter(|&&weight| weight == median).count())
+    });
+    move |weight| weight < median || weight == median && ties.checked_sub(1).map(|left| ties = left).is_some()
 }

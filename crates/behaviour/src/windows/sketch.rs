@@ -121,6 +121,8 @@ impl Sketch {
     pub fn insert(&mut self, item: Item) {
         if let Some(place) = self.hashes.insert(item.hash()).filter(|&place| place < EXAMPLES) {
             self.examples.truncate(EXAMPLES - 1);
+            // Most never get a second.
+            self.examples.reserve_exact(1);
             self.examples.insert(place.min(self.examples.len()), item);
         }
     }

@@ -1,5 +1,6 @@
 //! What is counted for one host in one window.
 
+use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::sketch::Smallest;
 use super::{Item, Service, Sketch};
 
 /// A host, and what sets one of its tallies apart from another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
     pub host: IpAddr,
     pub peer: Option<IpAddr>,
@@ -21,6 +22,17 @@ impl Key {
     #[inline]
     pub fn of(host: Address) -> Self {
         Self { host: host.to_ip(), peer: None, service: None, name: None }
+    }
+}
+
+impl Hash for Key {
+    /// In whole words, which is several times quicker than field by field.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u128(Address::from(self.host).as_u128());
+        self.peer.iter().for_each(|&peer| state.write_u128(Address::from(peer).as_u128()));
+        state.write_u32(self.service.map_or(0, |service| u32::from(service.protocol) << 16 | u32::from(service.port)));
+        self.name.iter().for_each(|name| state.write(name));
     }
 }
 

@@ -1,10 +1,10 @@
 //! One span of time, with a bounded number of tallies.
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wire::Timestamp;
 
-use super::{Key, Tally, shed};
+use super::tallies::Tallies;
+use super::{Key, Tally};
 
 /// For how many seconds after its end a window still takes counts.
 pub const GRACE: u64 = 3;
@@ -21,29 +21,29 @@ pub struct Window {
     /// How many tallies it has forgotten to make room.
     pub evicted: u64,
     most_keys: usize,
-    tallies: HashMap<Key, Tally>,
+    tallies: Tallies,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<Tallies> {
+struct Stored<List> {
     version: u32,
     start: u64,
     seconds: u64,
-    tallies: Tallies,
+    tallies: List,
 }
 
 impl Window {
     /// The window of that length which holds the second `time`.
     pub fn around(time: u64, seconds: u64, most_keys: usize) -> Self {
-        Self { start: time - time % seconds.max(1), seconds, evicted: 0, most_keys, tallies: HashMap::default() }
+        Self { start: time - time % seconds.max(1), seconds, evicted: 0, most_keys, tallies: Tallies::default() }
     }
 
     #[inline]
     pub fn tally(&mut self, key: Key) -> &mut Tally {
-        if self.tallies.len() >= self.most_keys && !self.tallies.contains_key(&key) {
-            self.evicted += shed(&mut self.tallies, |tally| tally.count).len() as u64;
+        if self.tallies.len() >= self.most_keys && self.tallies.get(&key).is_none() {
+            self.evicted += self.tallies.shed() as u64;
         }
-        self.tallies.entry(key).or_default()
+        self.tallies.get_or_begin(key)
     }
 
     pub fn get(&self, key: &Key) -> Option<&Tally> {
@@ -55,7 +55,7 @@ impl Window {
     }
 
     pub fn into_tallies(self) -> impl Iterator<Item = (Key, Tally)> {
-        self.tallies.into_iter()
+        self.tallies.into_entries()
     }
 
     pub fn merge(&mut self, mut other: Self) {

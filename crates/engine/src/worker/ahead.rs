@@ -4,10 +4,11 @@
 //! oldest transaction. A frame takes one such step every few frames, while others are worked on.
 
 use flow::{FlowTable, Handle, Lookup};
+use output::TrafficLogs;
 use search::prefetch;
-use wire::{DecodeSettings, Frame, LinkType, Packet, Timestamp};
+use wire::{Frame, LinkType, Packet, Timestamp};
 
-use super::stages::Upper;
+use super::stages::{Stages, Upper};
 
 const RING: usize = 8;
 /// How many frames after a frame is decoded it takes its later steps.
@@ -45,17 +46,17 @@ impl<'a> Ahead<'a> {
         &mut self,
         frames: &mut impl Iterator<Item = Frame<'a>>,
         flows: &FlowTable<Upper>,
-        settings: &DecodeSettings,
+        stages: &mut Stages,
     ) -> Option<&mut Waiting<'a>> {
         while self.decoded - self.taken < RING
             && let Some(frame) = frames.next()
         {
             let waiting = &mut self.ring[self.decoded % RING];
-            waiting.packet.decode_over(&frame, settings);
+            waiting.packet.decode_over(&frame, &stages.settings.decode);
             waiting.lookup = flows.lookup(&waiting.packet);
             waiting.likely = None;
             if flows.counters.active > FLOWS_IN_CACHE {
-                self.fetch(flows);
+                self.fetch(flows, stages.logger.traffic().as_deref());
             }
             self.decoded += 1;
         }
@@ -66,7 +67,7 @@ impl<'a> Ahead<'a> {
     }
 
     #[inline]
-    fn fetch(&mut self, flows: &FlowTable<Upper>) {
+    fn fetch(&mut self, flows: &FlowTable<Upper>, traffic: Option<&TrafficLogs>) {
         let [second, third, fourth] = STEPS.map(|behind| self.decoded.wrapping_sub(behind) % RING);
         if let Some(lookup) = &self.ring[self.decoded % RING].lookup {
             prefetch(flows.first_slot(lookup));
@@ -81,6 +82,7 @@ impl<'a> Ahead<'a> {
             let (tcp, parser) = (entry.flow.tcp.as_deref(), entry.upper.session.parser());
             tcp.into_iter().for_each(prefetch);
             parser.into_iter().for_each(prefetch);
+            traffic.and_then(|logs| logs.place(entry.upper.conn)).into_iter().for_each(prefetch);
             waiting.likely = waiting.likely.filter(|_| tcp.is_some() && parser.is_some());
         }
 

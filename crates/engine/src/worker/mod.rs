@@ -89,7 +89,7 @@ impl Worker {
             if let Some(frame) = ahead.latest() {
                 worker.stages.condemn(frame);
             }
-            while let Some(next) = ahead.next(&mut frames, &worker.flows, &worker.stages.settings.decode) {
+            while let Some(next) = ahead.next(&mut frames, &worker.flows, &mut worker.stages) {
                 entering(next.packet.number);
                 worker.handle_frame(&mut next.packet, next.lookup.as_ref());
             }

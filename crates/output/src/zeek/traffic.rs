@@ -88,6 +88,12 @@ pub struct TrafficLogs {
 }
 
 impl TrafficLogs {
+    /// The memory that [`Self::packet`] will read, so that it can be fetched ahead.
+    #[inline]
+    pub fn place(&self, slot: ConnSlot) -> Option<&impl Sized> {
+        self.conns.get(slot.0 as usize)
+    }
+
     /// Takes a packet of a flow, before it is parsed. One that is not intact has a wrong checksum.
     #[inline]
     pub fn packet(
