@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use engine::settings::Sources;
 use explain::{Inputs, Survey, lint};
 
-use crate::args::{Checksums, name_and_value};
+use crate::flags::{Checksums, name_and_value};
 use crate::text::{counted, printable};
 use crate::{Failure, print};
 

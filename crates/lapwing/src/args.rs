@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Parser, ValueEnum};
+use clap::{ArgAction, Parser};
 use engine::settings::Sources;
 use engine::{Request, RuleRequest};
 
 use crate::commands::Command;
+use crate::flags::{Checksums, name_and_value};
 use crate::interfaces::Interfaces;
 
 const EXAMPLES: &str = "\
@@ -157,19 +158,6 @@ pub struct Args {
     /// List the run modes
     #[arg(long)]
     pub list_runmodes: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Checksums {
-    All,
-    None,
-}
-
-pub fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.trim().to_owned())),
-        _ => Err("expected NAME=VALUE"),
-    }
 }
 
 impl Args {

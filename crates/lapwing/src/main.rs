@@ -6,6 +6,7 @@ mod blind_spots;
 mod commands;
 mod ctl;
 mod dashboard;
+mod flags;
 mod interfaces;
 mod keywords;
 mod lifetime;

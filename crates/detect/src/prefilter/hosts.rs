@@ -3,12 +3,7 @@
 use rules::{AddressSet, RangeSet};
 use wire::Address;
 
-use super::class::Guard;
-use crate::program::Rank;
-
 const BLOCK_BITS: u32 = 12;
-
-type Guarded = (Rank, Guard);
 
 /// The addresses that any rule lists, roughly. It spares most flows every search of a [`HostIndex`].
 pub struct Listed {
@@ -40,8 +35,8 @@ impl Listed {
     }
 }
 
-pub struct HostIndex {
-    rules: Vec<Guarded>,
+pub struct HostIndex<T> {
+    rules: Vec<T>,
     v4: Ranges<u32>,
     v6: Ranges<u128>,
 }
@@ -52,8 +47,8 @@ pub fn is_narrow(set: &AddressSet) -> bool {
         && set.v6.ranges().iter().all(|&(first, last)| last - first < 1 << 100)
 }
 
-impl HostIndex {
-    pub fn new(sets: &[(Guarded, &AddressSet)]) -> Self {
+impl<T: Copy> HostIndex<T> {
+    pub fn new(sets: &[(T, &AddressSet)]) -> Self {
         Self {
             rules: sets.iter().map(|&(rule, _)| rule).collect(),
             v4: Ranges::new((0..).zip(sets.iter().map(|(_, set)| set.v4.ranges()))),
@@ -61,7 +56,7 @@ impl HostIndex {
         }
     }
 
-    pub fn select(&self, address: Address, mut found: impl FnMut(&Guarded)) {
+    pub fn select(&self, address: Address, mut found: impl FnMut(&T)) {
         let found = |rule: u32| found(&self.rules[rule as usize]);
         if address.is_ipv6() {
             self.v6.select(address.as_u128(), found);

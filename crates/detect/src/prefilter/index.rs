@@ -43,7 +43,7 @@ pub struct Index {
     /// Rules with a long literal.
     long: Option<Finder<Long>>,
     /// Rules with no literal that list a few sources, and those that list a few destinations.
-    hosts: Option<Box<[HostIndex; 2]>>,
+    hosts: Option<Box<[Hosts; 2]>>,
     /// All other rules: the gated ones, which are the sieve's entries, and then the open ones.
     rest: Vec<Other>,
     sieve: Sieve,
@@ -52,6 +52,8 @@ pub struct Index {
     /// For any class at all.
     pub(super) whole: Narrowed,
 }
+
+type Hosts = HostIndex<(Rank, Guard)>;
 
 struct Long {
     rank: Rank,

@@ -9,7 +9,7 @@ use engine::{Engine, Request, RuleRequest};
 use store::Log;
 
 use crate::Failure;
-use crate::args::name_and_value;
+use crate::flags::name_and_value;
 
 /// The EVE log among the built-in outputs.
 const EVE_LOG: &str = "outputs.1.eve-log.";
