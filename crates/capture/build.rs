@@ -36,7 +36,7 @@ fn compile_bpf_programs(out: &Path) -> io::Result<()> {
         let mut command = Command::new(&clang);
         command.args(["-target", target, "-O2", "-g", "-idirafter", &kernel_headers, "-c"]);
         if let Err(reason) = run(command.arg(&source).arg("-o").arg(&object)) {
-            println!("cargo::warning=building without {}, so without AF_XDP or bypass in the kernel", source.display());
+            println!("cargo::warning=building without {}, which some live features need", source.display());
             reason.lines().for_each(|line| println!("cargo::warning={line}"));
             // Try again once something has been installed.
             println!("cargo::rerun-if-changed=/usr/bin");

@@ -8,12 +8,6 @@
 #include <linux/ip.h>
 #include <linux/ipv6.h>
 
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-#define FROM_NETWORK(number) __builtin_bswap16(number)
-#else
-#define FROM_NETWORK(number) (number)
-#endif
-
 enum {
     MOST_TAGS = 3,
     TAG_SIZE = 4,
@@ -57,20 +51,12 @@ MAP(BPF_MAP_TYPE_XSKMAP, __u32, __u32, 1) sockets;
 MAP(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct traffic, 2) totals;
 MAP(BPF_MAP_TYPE_ARRAY, __u32, struct settings, 1) settings;
 
-HELPER(void *, map_lookup_elem, void *map, const void *key);
 HELPER(__u64, ktime_get_ns, void);
 HELPER(long, redirect, __u32 interface, __u64 flags);
 HELPER(long, skb_load_bytes, const void *frame, __u32 offset, void *to, __u32 length);
-HELPER(long, xdp_load_bytes, const void *frame, __u32 offset, void *to, __u32 length);
-HELPER(__u64, xdp_get_buff_len, void *frame);
 
 // Returns zero if the frame has the bytes.
 typedef long (*loader)(const void *frame, __u32 offset, void *to, __u32 length);
-
-INLINE void *only_entry(void *map) {
-    const __u32 first = 0;
-    return bpf_map_lookup_elem(map, &first);
-}
 
 // Returns the offset of the transport header, or zero. Fragments and all else that takes thought go to the engine.
 INLINE __u32 read_ip(loader load, const void *frame, __u32 offset, __u16 ether_type, struct key *key) {

@@ -21,6 +21,7 @@ macro_rules! object {
 }
 
 impl Object {
+    pub const BALANCE: Self = object!("balance");
     pub const BYPASS: Self = object!("bypass");
     pub const XDP: Self = object!("xdp");
 

@@ -1,4 +1,4 @@
-//! The two ways to place a sensor.
+//! The ways to place a sensor.
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -27,6 +27,39 @@ impl Passive {
     /// A sender whose frames reach the sensor.
     pub fn sender(&self) -> io::Result<Sender> {
         self.source.enter(|| Sender::open(Self::SOURCE))
+    }
+}
+
+/// Sensors behind a balancer: `source0` - `mirror0`, and `out0`, `out1` and so on to each sensor's `sensor0`.
+#[derive(Debug)]
+pub struct Balanced {
+    pub source: Namespace,
+    pub balancer: Namespace,
+    pub sensors: Vec<Namespace>,
+}
+
+impl Balanced {
+    /// The interface in `balancer` that the traffic comes in on.
+    pub const MIRROR: &str = "mirror0";
+
+    pub fn new(cable: Veth, sensors: usize) -> io::Result<Self> {
+        let sensors = (0..sensors).map(|_| Namespace::new()).collect::<io::Result<_>>()?;
+        let net = Self { source: Namespace::new()?, balancer: Namespace::new()?, sensors };
+        cable.connect((&net.source, Passive::SOURCE), (&net.balancer, Self::MIRROR))?;
+        for (number, sensor) in net.sensors.iter().enumerate() {
+            cable.connect((&net.balancer, &Self::output(number)), (sensor, Passive::SENSOR))?;
+        }
+        Ok(net)
+    }
+
+    /// The interface in `balancer` that leads to a sensor.
+    pub fn output(sensor: usize) -> String {
+        format!("out{sensor}")
+    }
+
+    /// A sender whose frames reach the balancer.
+    pub fn sender(&self) -> io::Result<Sender> {
+        self.source.enter(|| Sender::open(Passive::SOURCE))
     }
 }
 

@@ -24,7 +24,7 @@ mod tests;
 mod veth;
 
 pub use counters::Counters;
-pub use layout::{Inline, Passive};
+pub use layout::{Balanced, Inline, Passive};
 pub use listener::{Arrival, Listener};
 pub use namespace::{Namespace, available, output_of, skipped};
 pub use sender::{Pace, Sender, Sent};

@@ -13,6 +13,9 @@ use crate::tune::Tune;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Spread a mirrored link over several sensors, keeping each flow on one
+    #[cfg(target_os = "linux")]
+    Balance(crate::balance::Balance),
     /// Serve a web page for reading alerts, from captures, EVE logs or a running sensor
     Console(Dashboard),
     /// Say why a rule did or did not fire on a capture
@@ -34,6 +37,8 @@ pub enum Command {
 impl Command {
     pub fn run(&self) -> Result<ExitCode, Failure> {
         match self {
+            #[cfg(target_os = "linux")]
+            Self::Balance(balance) => balance.run().map(|()| ExitCode::SUCCESS),
             Self::Ctl(ctl) => ctl.run(),
             Self::Console(dashboard) => dashboard.run(),
             Self::Explain(explain) => explain.run(),

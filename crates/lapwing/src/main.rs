@@ -2,6 +2,8 @@
 
 mod analysis;
 mod args;
+#[cfg(target_os = "linux")]
+mod balance;
 mod blind_spots;
 mod commands;
 mod ctl;

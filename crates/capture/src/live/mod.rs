@@ -7,6 +7,8 @@
 pub mod af_packet;
 mod arrival;
 #[cfg(target_os = "linux")]
+pub mod balancer;
+#[cfg(target_os = "linux")]
 mod bypass;
 #[cfg(target_os = "linux")]
 mod classic;

@@ -12,6 +12,7 @@ use super::{Link, LinkState, Losses};
 /// The start of `struct rtnl_link_stats`, and the places in it of the counters that tell of loss.
 type Statistics = [u32; 16];
 const DROPPED: usize = 6;
+const SEND_DROPPED: usize = 7;
 /// Overruns, FIFO errors and missed frames. Drivers differ in which they use, and some count a frame in two.
 const NO_ROOM: [usize; 3] = [11, 14, 15];
 
@@ -19,7 +20,8 @@ pub(super) struct Status {
     pub index: u32,
     /// An `ARPHRD_` number.
     pub hardware: u16,
-    is_running: bool,
+    pub mac: [u8; 6],
+    pub is_running: bool,
     statistics: Statistics,
 }
 
@@ -41,6 +43,7 @@ impl Status {
                 found = Some(Self {
                     index: libc::if_nametoindex(entry.ifa_name),
                     hardware: address.map_or(libc::ARPHRD_NONE, |address| address.sll_hatype),
+                    mac: address.and_then(|address| address.sll_addr.first_chunk().copied()).unwrap_or_default(),
                     is_running: entry.ifa_flags & libc::IFF_LOWER_UP as u32 != 0,
                     statistics: entry.ifa_data.cast::<Statistics>().as_ref().copied().unwrap_or_default(),
                 });
@@ -48,6 +51,11 @@ impl Status {
             libc::freeifaddrs(list);
         }
         Ok(found)
+    }
+
+    /// A count that wraps.
+    pub fn send_drops(&self) -> u32 {
+        self.statistics[SEND_DROPPED]
     }
 }
 

@@ -1,5 +1,7 @@
 //! Tests that run the `lapwing` program as a user would. They share one binary, to link once.
 
+#[cfg(target_os = "linux")]
+mod balance;
 mod behaviour;
 mod captures;
 mod dashboard;
