@@ -96,6 +96,11 @@ impl Settings {
         lines
     }
 
+    /// One setting, as it may be shown.
+    pub fn shown(&self, key: &str) -> Option<&str> {
+        self.root.find(key)?.shown().filter(|text| !text.is_empty())
+    }
+
     /// What nothing has read so far.
     pub fn audit(&self) -> Audit {
         Audit::of(&self.root)

@@ -131,3 +131,14 @@ fn every_built_in_setting_has_a_known_name() {
     assert!(settings(include_str!("defaults.yaml")).audit().unknown.is_empty());
     assert!(load(&[], &[]).unwrap().audit().without_effect.is_empty());
 }
+
+#[test]
+fn secrets_are_not_shown() {
+    let settings = settings(
+        "kafka:\n  sasl: {password: s3cret, password-file: f}\n  tls: {key_password: s3cret}\n  properties: {ssl.key.pem: s3cret}\n",
+    );
+    assert!(!settings.dump().concat().contains("s3cret"), "{:?}", settings.dump());
+    assert_eq!(settings.shown("kafka..sasl.password"), Some("(hidden)"));
+    assert_eq!(settings.shown("kafka.sasl.password-file"), Some("f"));
+    assert_eq!(settings.options().text("kafka.sasl.password"), Some("s3cret"));
+}

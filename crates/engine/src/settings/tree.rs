@@ -7,6 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use protocols::Options;
 
+/// In these sections, a setting with one of these words in its name is never shown.
+const SECTIONS_WITH_SECRETS: [&str; 1] = ["kafka"];
+const SECRET_WORDS: [&str; 7] = ["password", "passphrase", "secret", "key.pem", "jaas", "oauthbearer", "api-key"];
+
 /// Where a setting was written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -106,10 +110,19 @@ impl Node {
         *self = Node { name, path, origin: origin.clone(), ..Node::default() };
     }
 
+    /// Its value, unless that is a secret.
+    pub(super) fn shown(&self) -> Option<&str> {
+        let (section, name) = self.path.split_once('.').unwrap_or_default();
+        let is_secret = SECTIONS_WITH_SECRETS.contains(&section)
+            && SECRET_WORDS.iter().any(|word| name.contains(word))
+            && !name.ends_with("-file");
+        self.value.as_deref().map(|value| if is_secret { "(hidden)" } else { value })
+    }
+
     /// Appends everything below this node as `key = value` lines, the form that suricata-update reads.
     pub(super) fn dump(&self, lines: &mut Vec<String>) {
         for child in &self.children {
-            let value = if self.is_list { child.item_name() } else { child.value.as_deref() };
+            let value = if self.is_list { child.item_name() } else { child.shown() };
             lines.push(format!("{} = {}", child.path, value.unwrap_or("(null)")));
             child.dump(lines);
         }

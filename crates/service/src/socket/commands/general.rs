@@ -46,7 +46,7 @@ fn capture_mode(call: &Call<'_>) -> Answer {
 }
 
 fn setting(call: &Call<'_>) -> Answer {
-    Ok(call.sensor.settings.options().text(call.text("variable")?).ok_or("Unable to get value")?.into())
+    Ok(call.sensor.settings.shown(call.text("variable")?).ok_or("Unable to get value")?.into())
 }
 
 fn counters(call: &Call<'_>) -> Answer {

@@ -1,0 +1,90 @@
+//! Making clients, and hearing their complaints.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::{Connection, Error};
+
+/// A client retries several times a second. Its trouble is told no more often than this.
+const QUIET: Duration = Duration::from_secs(60);
+
+/// A client of any kind. The user's properties override `defaults`, and `fixed` override the user's.
+pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
+    connection: &Connection,
+    defaults: &[(&str, &str)],
+    fixed: &[(&str, &str)],
+    context: C,
+) -> Result<T, Error> {
+    let common = [("client.id", "lapwing"), ("reconnect.backoff.max.ms", "2000"), ("socket.keepalive.enable", "true")];
+    let mut config = ClientConfig::new();
+    let properties = common.into_iter().chain(defaults.iter().copied()).chain(connection.properties());
+    for (name, value) in properties.chain(fixed.iter().copied()) {
+        config.set(name, value);
+    }
+    config.create_with_context(context).map_err(|error| match error {
+        // Its own text repeats the value, which may be a secret.
+        KafkaError::ClientConfig(_, reason, name, _) => Error::Misconfigured(format!("kafka: {name}: {reason}")),
+        error => Error::Misconfigured(format!("kafka: {error}")),
+    })
+}
+
+/// Logs a client's trouble sparingly, and remembers the latest. A context of another type can pass its calls on to one.
+#[derive(Default)]
+pub struct Context {
+    trouble: Mutex<Trouble>,
+    is_quiet: bool,
+}
+
+#[derive(Default)]
+struct Trouble {
+    latest: Option<String>,
+    told: Option<Instant>,
+}
+
+impl Context {
+    /// One that only remembers.
+    pub fn quiet() -> Self {
+        Self { is_quiet: true, ..Self::default() }
+    }
+
+    /// An error for a request that failed. What the client last complained of says more than a timeout does.
+    pub fn failure(&self, what: &str, error: impl std::fmt::Display) -> Error {
+        Error::Kafka(format!("cannot {what}: {}", self.trouble().latest.take().unwrap_or_else(|| error.to_string())))
+    }
+
+    fn trouble(&self) -> MutexGuard<'_, Trouble> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        log::debug!("Kafka: {facility} {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        // The first only sums up others, and the second is no fault.
+        if let Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF) = error.rdkafka_error_code() {
+            return;
+        }
+        let mut trouble = self.trouble();
+        trouble.latest = Some(reason.to_owned());
+        if !self.is_quiet && trouble.told.is_none_or(|told| told.elapsed() >= QUIET) {
+            trouble.told = Some(Instant::now());
+            log::warn!("Kafka: {reason}");
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+impl From<KafkaError> for Error {
+    fn from(error: KafkaError) -> Self {
+        Self::Kafka(error.to_string())
+    }
+}
