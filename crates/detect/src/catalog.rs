@@ -8,7 +8,7 @@ use protocols::{FieldInfo, FieldKind, ProtocolId};
 use rules::{Keyword, KeywordKind, Vocabulary};
 use wire::{Network, Packet, Transport};
 
-use crate::subject::AppSet;
+use crate::apps::AppSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FieldId(u16);

@@ -13,6 +13,8 @@
 //! | `state`, `lists` | What rules remember, and the lists they look things up in |
 //! | `scripts` | What a rule's script may see; another crate runs it |
 
+mod apps;
+mod base64;
 mod catalog;
 mod compile;
 mod evaluate;
@@ -36,10 +38,10 @@ pub use catalog::{Catalog, KeywordInfo};
 pub use compile::{BuildError, Builder};
 pub use findings::{Alert, Edits, Findings, RuleId, Signature, Verdict};
 pub use inspect::{Counters, Detector};
-pub use lists::NamedSet;
+pub use lists::{ListSettings, NamedSet, ReputationFiles};
 pub use profile::{Profile, RuleCost, Stage};
 pub use rule_set::{Needs, RuleSet};
-pub use settings::{DetectSettings, ReputationFiles};
+pub use settings::DetectSettings;
 pub use state::{FlowState, Gate, HostBits, Name, Ungated, Variables};
 pub use subject::{InFlow, Subject};
 pub use succession::Succession;

@@ -12,11 +12,12 @@ use rules::{
     PacketTest, ProtocolMode, TextScope, Threshold, Transport,
 };
 use search::{Needle, Regex};
+use wire::protocol;
 
+use crate::apps::AppSet;
 use crate::catalog::FieldId;
 use crate::lists::{Dataset, DigestList};
-use crate::subject::AppSet;
-use crate::{Name, scripts};
+use crate::{FlowState, Name, scripts};
 
 /// A program's place in the order of evaluation.
 pub type Rank = u32;
@@ -140,6 +141,16 @@ pub enum IntegerTest {
 pub enum Integer {
     Literal(u32),
     Named(Name),
+}
+
+impl Integer {
+    /// An integer that is not set counts as zero.
+    pub fn value_in(self, flow: &FlowState) -> u32 {
+        match self {
+            Self::Literal(value) => value,
+            Self::Named(name) => flow.variables().and_then(|variables| variables.integer(name)).unwrap_or(0),
+        }
+    }
 }
 
 /// A flow integer's new value, from its old one and an operand. `None` is unset.
@@ -362,5 +373,18 @@ impl Steps {
             Step::Content(content) => Some(content),
             _ => None,
         })
+    }
+}
+
+/// Whether a rule for `transport` applies to packets of that IP protocol.
+pub fn carries(transport: Transport, protocol: u8) -> bool {
+    match transport {
+        Transport::Any | Transport::PacketHeader | Transport::Ipv4 | Transport::Ipv6 => true,
+        Transport::Tcp | Transport::TcpPacket | Transport::TcpStream => protocol == protocol::TCP,
+        Transport::Udp => protocol == protocol::UDP,
+        Transport::Icmp => protocol == protocol::ICMP || protocol == protocol::ICMPV6,
+        Transport::Icmpv4 => protocol == protocol::ICMP,
+        Transport::Icmpv6 => protocol == protocol::ICMPV6,
+        Transport::Sctp => protocol == protocol::SCTP,
     }
 }

@@ -9,7 +9,7 @@ use protocols::{AnyTx, ProtocolId};
 use rules::ScriptTest;
 use wire::Packet;
 
-pub use crate::evaluate::base64 as decode_base64;
+pub use crate::base64::decode as decode_base64;
 use crate::lists::Lists;
 use crate::state::assign;
 use crate::{FlowState, Gate, Name, Signature};

@@ -1,11 +1,11 @@
 //! The detector's settings.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use rules::{Action, SetDeclaration};
+use rules::Action;
 use search::{Algorithm, RegexLimits};
 
+use crate::ListSettings;
 use crate::scripts::Interpreter;
 use crate::watch::Watch;
 
@@ -13,7 +13,7 @@ use crate::watch::Watch;
 pub struct DetectSettings {
     /// With this off every rule is tried everywhere: the reference that prefilters are held to.
     pub prefilter: bool,
-    /// Where to record how some rules fare. A run that is watched saves no dataset.
+    /// Where to record how some rules fare.
     pub watch: Option<Arc<Watch>>,
     /// `--profile-rules`
     pub profile: bool,
@@ -33,25 +33,9 @@ pub struct DetectSettings {
     pub guess_transactions: bool,
     /// `detect.thresholds.memcap`, which also bounds the bits and tags of hosts.
     pub state_memcap: u64,
-    /// Where relative paths of hash lists start.
-    pub rule_dir: PathBuf,
-    /// Where datasets are saved.
-    pub data_dir: PathBuf,
-    /// The sets declared under `datasets`.
-    pub datasets: Vec<SetDeclaration>,
-    /// `datasets.defaults.memcap`
-    pub dataset_memcap: u64,
-    pub reputation: Option<ReputationFiles>,
-    /// `geoip-database`
-    pub countries: Option<PathBuf>,
+    pub lists: ListSettings,
     /// `None` refuses the rules that have scripts.
     pub scripts: Option<Arc<dyn Interpreter>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct ReputationFiles {
-    pub categories: PathBuf,
-    pub lists: Vec<PathBuf>,
 }
 
 impl Default for DetectSettings {
@@ -68,12 +52,7 @@ impl Default for DetectSettings {
             action_order: vec![Action::Pass, Action::Drop, Action::RejectSource, Action::Alert],
             guess_transactions: false,
             state_memcap: 16 << 20,
-            rule_dir: PathBuf::new(),
-            data_dir: PathBuf::new(),
-            datasets: Vec::new(),
-            dataset_memcap: 1 << 30,
-            reputation: None,
-            countries: None,
+            lists: ListSettings::default(),
             scripts: None,
         }
     }

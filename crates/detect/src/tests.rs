@@ -125,7 +125,8 @@ fn rules_that_cannot_work_say_why() {
 #[test]
 fn a_saved_set_survives_a_crash_and_a_torn_journal() {
     let folder = tempfile::tempdir().unwrap();
-    let settings = || DetectSettings { data_dir: folder.path().into(), ..DetectSettings::default() };
+    let lists = crate::ListSettings { data_dir: folder.path().into(), ..Default::default() };
+    let settings = || DetectSettings { lists: lists.clone(), ..DetectSettings::default() };
     let options = "udp.hdr; pcrexform:\"(?s)^....(..)\"; dataset:set,sizes,type string,state sizes.lst;";
 
     let mut crashed = detector(options, settings());

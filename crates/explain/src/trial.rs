@@ -23,6 +23,7 @@ struct Trial {
 impl RuleObserver for Trial {
     fn adjust(&self, settings: &mut DetectSettings) {
         (settings.prefilter, settings.watch) = (false, Some(self.watch.clone()));
+        settings.lists.read_only = true;
     }
 
     fn admits(&self, rule: &Rule) -> bool {

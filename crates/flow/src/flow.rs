@@ -4,47 +4,7 @@ use wire::{Packet, Timestamp, Transport, Vlans, protocol};
 
 use crate::key::Key;
 use crate::tcp::TcpSession;
-use crate::{Direction, Endpoint, Exception, PerDirection};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FlowState {
-    New,
-    Established,
-    Closed,
-    Bypassed,
-}
-
-impl FlowState {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::Established => "established",
-            Self::Closed => "closed",
-            Self::Bypassed => "bypassed",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EndReason {
-    Timeout,
-    /// Its place in a full table was needed.
-    Forced,
-    /// A new connection has the same addresses and ports.
-    TcpReuse,
-    Shutdown,
-}
-
-impl EndReason {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Timeout => "timeout",
-            Self::Forced => "forced",
-            Self::TcpReuse => "tcp_reuse",
-            Self::Shutdown => "shutdown",
-        }
-    }
-}
+use crate::{Direction, Endpoint, Exception, FlowState, PerDirection};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {

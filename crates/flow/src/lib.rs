@@ -9,13 +9,15 @@ mod hosts;
 pub mod intervals;
 mod key;
 mod settings;
+mod state;
 mod table;
 pub mod tcp;
 
 pub use direction::{Direction, PerDirection};
 pub use exception::{Exception, ExceptionPolicies, ExceptionPolicy};
-pub use flow::{EndReason, Flow, FlowState, IcmpMessage, Mac, Totals};
+pub use flow::{Flow, IcmpMessage, Mac, Totals};
 pub use hosts::{HostTable, OsPolicies, OsPolicy};
 pub use key::Endpoint;
 pub use settings::{FlowSettings, FlowTimeouts, Timeouts};
+pub use state::{EndReason, FlowState};
 pub use table::{Entry, FlowCounters, FlowTable, Found, Handle, Lookup};

@@ -1,6 +1,5 @@
 //! A decoded packet.
 
-use crate::decode::Header;
 use crate::{
     Address, Arp, Esp, Ethernet, Event, Events, Frame, Icmpv4, Icmpv6, Ipv4, Ipv6, Layers, LinkType, Sctp, Tcp,
     Timestamp, Udp,
@@ -217,4 +216,25 @@ pub struct Tunnel<'a> {
     pub origin: Origin,
     pub(crate) header: Header,
     pub data: &'a [u8],
+}
+
+/// A kind of header that can come before the transport header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Header {
+    Ipv4,
+    Ipv6,
+    Arp,
+    Ethernet,
+    Vlan,
+    ProviderBackbone,
+    Vntag,
+    Etag,
+    Dce,
+    Mpls,
+    Nsh,
+    Ppp,
+    PppoeDiscovery,
+    PppoeSession,
+    Erspan1,
+    Erspan,
 }

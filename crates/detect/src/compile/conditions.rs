@@ -7,8 +7,8 @@ use search::Needle;
 
 use super::{Builder, Compiled, Fault};
 use crate::Name;
+use crate::apps::AppSet;
 use crate::program::{Arithmetic, Change, Condition, Integer, IntegerTest};
-use crate::subject::AppSet;
 
 impl Builder {
     /// Those that are cheap or seldom true come first, and those on state that workers share come last.

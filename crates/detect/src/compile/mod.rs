@@ -70,7 +70,7 @@ impl Builder {
     /// For the rules that will take over from `previous`, and share what it remembers.
     pub fn after(previous: Option<&RuleSet>, settings: DetectSettings) -> Result<Self, BuildError> {
         Ok(Self {
-            lists: Lists::open(&settings, previous.map(|rules| &rules.lists)).map_err(BuildError::List)?,
+            lists: Lists::open(&settings.lists, previous.map(|rules| &rules.lists)).map_err(BuildError::List)?,
             shared: previous.map_or_else(|| Arc::new(Shared::new(settings.state_memcap)), |rules| rules.shared.clone()),
             generation: previous.map_or(0, |rules| rules.generation % u8::MAX + 1),
             fingerprints: Vec::new(),

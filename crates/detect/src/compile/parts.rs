@@ -9,9 +9,9 @@ use rules::{Arrow, Digest, Effect, IntTest, PacketTest, Rule, Section, Side};
 
 use super::{Builder, Compiled, Fault};
 use crate::Catalog;
+use crate::apps::AppSet;
 use crate::catalog::{FieldId, Source};
 use crate::program::{Buffer, BufferId, FileTest, Origin, Part, PartTest, Transform};
-use crate::subject::AppSet;
 
 /// A rule's parts so far, and where all of them exist.
 pub struct Parts {
@@ -137,8 +137,8 @@ impl Builder {
                     Digest::Sha1 => &mut files.sha1,
                     Digest::Sha256 => &mut files.sha256,
                 } = true;
-                let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.rule_dir);
-                let found = self.lists.digests(list, algorithm, [&self.settings.rule_dir, beside_rule]);
+                let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.lists.rule_dir);
+                let found = self.lists.digests(list, algorithm, [&self.settings.lists.rule_dir, beside_rule]);
                 Ok(FileTest::Digest { algorithm, list: found.map_err(|message| Fault::new(list, message))?, negated })
             }
         });

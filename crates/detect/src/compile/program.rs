@@ -6,9 +6,9 @@ use rules::{
 };
 
 use super::{Builder, Compiled, Fault, conditions, steps};
+use crate::apps::AppSet;
 use crate::catalog::Source;
 use crate::program::{Buffer, Condition, Header, Kind, Limit, Origin, Outcome, Part, PartTest, PayloadMode, Program};
-use crate::subject::AppSet;
 
 /// One bit of a transaction's notes goes to each part.
 const MAX_PARTS: usize = 31;

@@ -36,7 +36,7 @@ impl Builder {
     fn find_script(&self, rule: &Rule, file: &str) -> Compiled<(&dyn Interpreter, PathBuf)> {
         let forbidden = || Fault::new(file, "scripts in rules are turned off by `security.lua.allow-rules`");
         let interpreter = self.settings.scripts.as_deref().ok_or_else(forbidden)?;
-        let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.rule_dir);
-        Ok((interpreter, locate(file, &[&self.settings.rule_dir, beside_rule])))
+        let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.lists.rule_dir);
+        Ok((interpreter, locate(file, &[&self.settings.lists.rule_dir, beside_rule])))
     }
 }

@@ -83,8 +83,8 @@ impl Builder {
         reputation: Option<rules::IntTest>,
         subdomains: bool,
     ) -> Compiled<Step> {
-        let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.rule_dir);
-        let set = self.lists.dataset(declaration, beside_rule, reputation.is_some(), &self.settings);
+        let beside_rule = rule.description.location.file.parent().unwrap_or(&self.settings.lists.rule_dir);
+        let set = self.lists.dataset(declaration, beside_rule, reputation.is_some(), &self.settings.lists);
         let set = set.map_err(|message| Fault::new(&declaration.name, message))?;
         if matches!(verb, DatasetVerb::Set | DatasetVerb::Unset) {
             set.expect_changes();

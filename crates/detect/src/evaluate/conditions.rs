@@ -5,7 +5,7 @@ use rules::{BitScope, Endpoint, FlowOptions, Hosts, PacketTest, ProtocolMode, Te
 use wire::{Address, Origin, Packet, protocol};
 
 use super::{direction_of, packet_test};
-use crate::program::{Condition, Header, IntegerTest, Program};
+use crate::program::{Condition, Header, IntegerTest, Program, carries};
 use crate::subject::View;
 use crate::{FlowState, Gate, RuleSet, Variables};
 
@@ -79,7 +79,7 @@ impl Surroundings<'_> {
                     && match *test {
                         IntegerTest::IsSet(wanted) => value.is_some() == wanted,
                         IntegerTest::Compare(comparison, operand) => {
-                            value.is_some_and(|value| comparison.holds(value, self.state.value_of(operand)))
+                            value.is_some_and(|value| comparison.holds(value, operand.value_in(self.state)))
                         }
                     }
             }
@@ -110,19 +110,6 @@ pub fn on_hosts(hosts: Hosts, packet: &Packet<'_>, mut holds: impl FnMut(Address
         Hosts::Destination => holds(packet.dst),
         Hosts::Either => holds(packet.src) || holds(packet.dst),
         Hosts::Both => holds(packet.src) && holds(packet.dst),
-    }
-}
-
-/// Whether a rule for `transport` applies to packets of that IP protocol.
-pub fn carries(transport: Transport, protocol: u8) -> bool {
-    match transport {
-        Transport::Any | Transport::PacketHeader | Transport::Ipv4 | Transport::Ipv6 => true,
-        Transport::Tcp | Transport::TcpPacket | Transport::TcpStream => protocol == protocol::TCP,
-        Transport::Udp => protocol == protocol::UDP,
-        Transport::Icmp => protocol == protocol::ICMP || protocol == protocol::ICMPV6,
-        Transport::Icmpv4 => protocol == protocol::ICMP,
-        Transport::Icmpv6 => protocol == protocol::ICMPV6,
-        Transport::Sctp => protocol == protocol::SCTP,
     }
 }
 

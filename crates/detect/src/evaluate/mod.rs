@@ -8,9 +8,9 @@ mod packet;
 mod steps;
 mod transforms;
 
-pub use conditions::{Surroundings, carries, header_holds, on_hosts};
+pub use conditions::{Surroundings, header_holds, on_hosts};
 pub use files::file_passes;
 pub use numbers::byte_test_accepts;
 pub use packet::{direction_of, number as packet_number, packet_test};
 pub use steps::{Machine, Notes};
-pub use transforms::{Transformer, base64};
+pub use transforms::Transformer;

@@ -8,7 +8,7 @@ use rules::{Base64Mode, DatasetVerb, EntropyTest, TextScope};
 use search::RegexScratch;
 
 use super::numbers::Variables;
-use super::{ber, numbers, transforms};
+use super::{ber, numbers};
 use crate::findings::Replacement;
 use crate::lists::Dataset;
 use crate::program::{Base64Step, Bound, ContentStep, LookupStep, PcreStep, Step};
@@ -259,7 +259,7 @@ impl Machine {
     fn base64(&mut self, step: &Base64Step, data: &[u8], cursor: usize) -> bool {
         let encoded = data.get(if step.relative { cursor } else { 0 } + step.offset..).unwrap_or_default();
         let mut decoded = Vec::new();
-        transforms::base64(&encoded[..encoded.len().min(step.bytes)], Base64Mode::Rfc4648, &mut decoded);
+        crate::base64::decode(&encoded[..encoded.len().min(step.bytes)], Base64Mode::Rfc4648, &mut decoded);
         !decoded.is_empty() && self.run(&step.steps, Window { offset: 0, data: &decoded }, 0) == Run::Matched
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::read::{GzDecoder, ZlibDecoder};
 use md5::{Digest as _, Md5};
-use rules::{Base64Mode, Digest, UriPart};
+use rules::{Digest, UriPart};
 use search::RegexScratch;
 use sha1::Sha1;
 use sha2::Sha256;
@@ -80,7 +80,7 @@ fn plain(transform: &rules::Transform, input: &[u8], out: &mut Vec<u8>) -> Optio
         &FromBase64 { bytes, offset, mode } => {
             let rest = input.get(offset as usize..).unwrap_or_default();
             let encoded = if bytes == 0 { Some(rest) } else { rest.get(..bytes as usize) };
-            base64(encoded.unwrap_or_default(), mode, out);
+            crate::base64::decode(encoded.unwrap_or_default(), mode, out);
             // What does not decode is inspected as it is.
             if out.is_empty() {
                 out.extend_from_slice(input);
@@ -159,36 +159,5 @@ fn url_decode(mut input: &[u8], out: &mut Vec<u8>) {
             _ => rest,
         };
         out.extend(byte);
-    }
-}
-
-/// Decodes as much as the mode allows. A last group that is short gives the bytes it has whole.
-pub fn base64(input: &[u8], mode: Base64Mode, out: &mut Vec<u8>) {
-    let (mut bits, mut count) = (0_u32, 0);
-    for &byte in input {
-        let digit = match byte {
-            b'A'..=b'Z' => byte - b'A',
-            b'a'..=b'z' => byte - b'a' + 26,
-            b'0'..=b'9' => byte - b'0' + 52,
-            b'+' => 62,
-            b'/' => 63,
-            b'=' => {
-                count = 0;
-                continue;
-            }
-            _ => match mode {
-                Base64Mode::Rfc2045 => continue,
-                Base64Mode::Rfc4648 => return,
-                Base64Mode::Strict => return out.clear(),
-            },
-        };
-        (bits, count) = (bits << 6 | u32::from(digit), count + 6);
-        if count >= 8 {
-            count -= 8;
-            out.push((bits >> count) as u8);
-        }
-    }
-    if mode == Base64Mode::Strict && !input.len().is_multiple_of(4) {
-        out.clear();
     }
 }

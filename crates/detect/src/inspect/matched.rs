@@ -130,7 +130,7 @@ impl Inspection<'_> {
             }
             Change::Integer { name, operand, apply } => {
                 let old = self.state.variables().and_then(|variables| variables.integer(name));
-                if let Some(value) = apply(old, self.state.value_of(operand)) {
+                if let Some(value) = apply(old, operand.value_in(self.state)) {
                     assign(&mut self.state.extras().variables.integers, name, value);
                 }
             }

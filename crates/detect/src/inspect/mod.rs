@@ -24,10 +24,11 @@ use wire::Packet;
 use self::alerts::Match;
 use self::buffers::Buffers;
 pub(crate) use self::transaction::stage_named;
+use crate::apps::Apps;
 use crate::evaluate::{Machine, Surroundings};
 use crate::prefilter::{Index, Selector};
 use crate::program::{Kind, Program, Rank};
-use crate::subject::{Apps, View};
+use crate::subject::View;
 use crate::succession::Ranks;
 use crate::{Findings, FlowState, Gate, InFlow, Profile, RuleSet, Stage, Subject, Succession};
 

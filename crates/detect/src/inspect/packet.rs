@@ -8,8 +8,9 @@ use wire::protocol;
 use super::Inspection;
 use super::alerts::Match;
 use super::buffers::Place;
+use crate::apps::AppSet;
 use crate::program::{BufferId, Condition, Kind, PayloadMode, Program, Steps};
-use crate::subject::{AppSet, View};
+use crate::subject::View;
 
 pub const NOTHING: Window<'static> = Window { offset: 0, data: &[] };
 

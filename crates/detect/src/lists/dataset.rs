@@ -9,8 +9,9 @@ use std::sync::{PoisonError, RwLock};
 use rules::{SetDeclaration, SetKind};
 
 use super::entries::{self, Entry, Key};
+use super::files;
 use super::saved::Saved;
-use crate::DetectSettings;
+use super::settings::ListSettings;
 
 pub struct Dataset {
     pub kind: SetKind,
@@ -35,7 +36,7 @@ impl Dataset {
         declaration: &SetDeclaration,
         folder: &Path,
         scored: bool,
-        settings: &DetectSettings,
+        settings: &ListSettings,
     ) -> Result<Self, String> {
         let name = &declaration.name;
         let kind = declaration.kind.ok_or_else(|| format!("the set `{name}` needs a `type`"))?;
@@ -48,13 +49,13 @@ impl Dataset {
         let is_state = declaration.load.is_some() && declaration.load == declaration.save;
         let source = match &declaration.load {
             Some(_) if is_state => save.clone().filter(|path| path.exists()),
-            path => path.as_deref().map(|path| super::locate(path, &[folder, &settings.data_dir])),
+            path => path.as_deref().map(|path| files::locate(path, &[folder, &settings.data_dir])),
         };
         match (source, &declaration.json) {
             (Some(path), Some(layout)) => entries::read_json(kind, &path, layout)?.into_iter().try_for_each(load)?,
             (Some(path), None) => {
                 let mut first_is_scored = None;
-                super::each_line(&path, |line| {
+                files::each_line(&path, |line| {
                     if *first_is_scored.get_or_insert(line.contains(',')) != line.contains(',') {
                         return Err("either every value has a reputation or none has".into());
                     }
@@ -71,7 +72,7 @@ impl Dataset {
                 .change(key, added.then(Entry::learned))
                 .map_err(|Refused| format!("the set `{name}` exceeds its memcap"))?;
         }
-        contents.saved = saved.filter(|_| settings.watch.is_none());
+        contents.saved = saved.filter(|_| !settings.read_only);
         if !recovered.is_empty() {
             contents.save(kind).map_err(|error| error.to_string())?;
         }

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use rules::Digest;
 
+use super::files;
+
 pub struct DigestList(HashSet<Box<[u8]>>);
 
 impl DigestList {
@@ -16,7 +18,7 @@ impl DigestList {
             Digest::Sha256 => 64,
         };
         let mut digests = HashSet::new();
-        super::each_line(path, |line| {
+        files::each_line(path, |line| {
             let word = line.split(|c: char| !c.is_ascii_hexdigit()).next().filter(|word| word.len() == digits);
             let digest = word.and_then(|word| hex::decode(word).ok());
             digests.insert(digest.ok_or_else(|| format!("expected a digest of {digits} hex digits"))?.into());

@@ -8,6 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use rules::{JsonLayout, SetKind};
 use serde_json::Value;
 
+use super::files;
+
 pub type Key = Box<[u8]>;
 
 #[derive(Clone, Debug, Default)]
@@ -80,7 +82,7 @@ pub fn format_line(kind: SetKind, key: &[u8], entry: &Entry) -> String {
 pub fn read_json(kind: SetKind, path: &Path, layout: &JsonLayout) -> Result<Vec<(Key, Entry)>, String> {
     let in_file = |message: String| format!("{}: {message}", path.display());
     let pointer = |dotted: &str| format!("/{}", dotted.replace('.', "/"));
-    let text = super::read_text(path)?;
+    let text = files::read_text(path)?;
     let documents = serde_json::Deserializer::from_str(&text).into_iter::<Value>().collect::<Result<Vec<_>, _>>();
     let mut objects = documents.map_err(|error| in_file(error.to_string()))?;
     if !layout.lines {

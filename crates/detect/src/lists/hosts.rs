@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::path::Path;
 
-use crate::ReputationFiles;
+use super::files;
+use super::settings::ReputationFiles;
 
 #[derive(Default)]
 pub struct Reputation {
@@ -35,17 +36,17 @@ fn parse_network(text: &str) -> Option<Network> {
 impl Reputation {
     const MAX_SCORE: u8 = 127;
 
-    pub fn load(files: &ReputationFiles) -> Result<Self, String> {
+    pub fn load(sources: &ReputationFiles) -> Result<Self, String> {
         let mut known = Self::default();
-        super::each_line(&files.categories, |line| {
+        files::each_line(&sources.categories, |line| {
             let mut columns = line.split(',').map(str::trim);
             let category = columns.next().and_then(|id| id.parse().ok()).zip(columns.next());
             let (id, name) = category.ok_or("expected `number,name,description`")?;
             known.categories.insert(name.to_owned(), id);
             Ok(())
         })?;
-        for list in &files.lists {
-            super::each_line(list, |line| {
+        for list in &sources.lists {
+            files::each_line(list, |line| {
                 let columns: Vec<&str> = line.split(',').map(str::trim).collect();
                 let entry = match columns[..] {
                     [heading, ..] if heading.eq_ignore_ascii_case("ip") => return Ok(()),

@@ -4,8 +4,10 @@ mod access;
 mod dataset;
 mod digests;
 mod entries;
+mod files;
 mod hosts;
 mod saved;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,10 +17,10 @@ use std::sync::Arc;
 pub use access::NamedSet;
 pub use dataset::Dataset;
 pub use digests::DigestList;
+pub use files::locate;
 use hosts::{Countries, Reputation};
 use rules::{Digest, SetDeclaration};
-
-use crate::DetectSettings;
+pub use settings::{ListSettings, ReputationFiles};
 
 pub struct Lists {
     datasets: BTreeMap<Box<str>, Arc<Dataset>>,
@@ -30,7 +32,7 @@ pub struct Lists {
 }
 
 impl Lists {
-    pub fn open(settings: &DetectSettings, previous: Option<&Self>) -> Result<Self, String> {
+    pub fn open(settings: &ListSettings, previous: Option<&Self>) -> Result<Self, String> {
         let reputation = settings.reputation.as_ref().map(Reputation::load).transpose()?.unwrap_or_default();
         let countries = settings.countries.as_deref().map(Countries::open).transpose()?;
         let inherited = previous.map(|lists| lists.datasets.clone()).unwrap_or_default();
@@ -48,7 +50,7 @@ impl Lists {
         declaration: &SetDeclaration,
         folder: &Path,
         scored: bool,
-        settings: &DetectSettings,
+        settings: &ListSettings,
     ) -> Result<Arc<Dataset>, String> {
         let name = &declaration.name;
         match self.datasets.get(name) {
@@ -101,23 +103,4 @@ impl Lists {
         let results: Vec<_> = self.datasets.values().map(|set| set.save()).collect();
         results.into_iter().collect()
     }
-}
-
-pub fn locate(path: &str, folders: &[&Path]) -> PathBuf {
-    folders.iter().map(|folder| folder.join(path)).find(|path| path.exists()).unwrap_or_else(|| path.into())
-}
-
-fn read_text(path: &Path) -> Result<String, String> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-/// Hands `take` each line that is neither blank nor a comment. Its complaint is given the file and line.
-fn each_line(path: &Path, mut take: impl FnMut(&str) -> Result<(), String>) -> Result<(), String> {
-    for (number, line) in (1..).zip(read_text(path)?.lines().map(str::trim)) {
-        if !line.is_empty() && !line.starts_with('#') {
-            take(line).map_err(|message| format!("{}:{number}: {message}", path.display()))?;
-        }
-    }
-    Ok(())
 }

@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use super::files;
+
 const JOURNAL_HEADER: &str = "lapwing dataset journal 1\n";
 
 pub struct Saved {
@@ -28,7 +30,7 @@ impl Saved {
     /// The lines that an interrupted run added, or else removed.
     pub fn recover(&self) -> Result<Vec<(bool, String)>, String> {
         let path = self.journal_path();
-        let text = if path.exists() { super::read_text(&path)? } else { String::new() };
+        let text = if path.exists() { files::read_text(&path)? } else { String::new() };
         // A last line with no end was torn by the crash.
         let mut lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         if lines.next().is_some_and(|header| header != JOURNAL_HEADER) {

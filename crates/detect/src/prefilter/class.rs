@@ -10,9 +10,10 @@ use wire::{Address, protocol};
 
 use super::hosts::{Listed, is_narrow};
 use super::ports::PortClasses;
-use crate::evaluate::carries;
+use crate::apps::{AppSet, app_number};
+use crate::program::carries;
 use crate::program::{BufferId, Condition, Header, Kind, Part, Program};
-use crate::subject::{AppSet, View, app_number};
+use crate::subject::View;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Class {

@@ -26,12 +26,12 @@ pub use self::index::Index;
 use self::index::{Entry, Means};
 use self::key::Keys;
 use self::plan::Plan;
-pub use self::selector::{Remembered, Selector};
+pub use self::selector::Selector;
 use crate::DetectSettings;
+use crate::apps::AppSet;
 use crate::catalog::{Catalog, Field, FieldId, Source};
-use crate::evaluate::carries;
+use crate::program::carries;
 use crate::program::{Absent, Buffer, BufferId, Header, Kind, Origin, Part, PayloadMode, Program, Rank};
-use crate::subject::AppSet;
 
 pub struct Prefilters {
     means: Means,

@@ -3,7 +3,7 @@
 //! All of it follows from the rules and from packet headers alone, and is worked out when first needed. Past the limits
 //! a packet is classified afresh and meets whole indexes, which is slower and picks the same rules or more.
 
-use flow::{Direction, PerDirection};
+use flow::Direction;
 use foldhash::HashMap;
 use protocols::Window;
 
@@ -11,6 +11,7 @@ use super::class::{Class, FlowStage};
 use super::index::{Index, Narrowed, Picks};
 use crate::RuleSet;
 use crate::program::Rank;
+use crate::state::Remembered;
 use crate::subject::View;
 
 const MOST_CLASSES: usize = 16_384;
@@ -21,10 +22,6 @@ const UNKNOWN: u16 = u16::MAX;
 const WHOLE: u16 = u16::MAX - 1;
 /// No rule of the index can match.
 const IDLE: u16 = u16::MAX - 2;
-
-/// Where a flow's two ends found their classes last.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Remembered(PerDirection<u16>);
 
 pub struct Selector {
     picks: Picks,

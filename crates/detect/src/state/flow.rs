@@ -6,9 +6,11 @@ use rules::BitVerb;
 
 use super::variables::bit_after;
 use super::{Tags, Tally};
-use crate::prefilter::Remembered;
-use crate::program::Integer;
 use crate::{Name, RuleId, Variables, Verdict};
+
+/// Where a flow's two ends found their classes last.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Remembered(pub PerDirection<u16>);
 
 #[derive(Debug, Default)]
 pub struct FlowState {
@@ -59,14 +61,6 @@ impl FlowState {
 
     pub(crate) fn has_transaction_bit(&self, tx: u64, name: Name) -> bool {
         self.extras.as_ref().is_some_and(|extras| extras.transaction_bits.contains(&(tx, name)))
-    }
-
-    /// An integer that is not set counts as zero.
-    pub(crate) fn value_of(&self, integer: Integer) -> u32 {
-        match integer {
-            Integer::Literal(value) => value,
-            Integer::Named(name) => self.variables().and_then(|variables| variables.integer(name)).unwrap_or(0),
-        }
     }
 
     pub(crate) fn change_bit(&mut self, verb: BitVerb, name: Name) {

@@ -7,6 +7,7 @@ mod thresholds;
 mod variables;
 
 pub use self::flow::FlowState;
+pub(crate) use self::flow::Remembered;
 pub use shared::HostBits;
 pub(crate) use shared::Shared;
 pub(crate) use tags::Tags;

@@ -7,10 +7,10 @@ use flow::PerDirection;
 use rules::{AddressSet, BitScope, Check, Endpoint, FlowOptions, IntTest, PacketTest, PortSet, Property, Transport};
 
 use super::{Subject, Test};
+use crate::apps::AppSet;
 use crate::program::{
     Absent, Bound, Buffer, Condition, ContentStep, Header, IntegerTest, Origin, Part, PartTest, Program, Step,
 };
-use crate::subject::AppSet;
 
 /// How one test is made.
 pub(crate) enum Probe {

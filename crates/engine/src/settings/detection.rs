@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use detect::{DetectSettings, ReputationFiles};
+use detect::{DetectSettings, ListSettings, ReputationFiles};
 use protocols::{BadOption, Options};
 use rules::{Action, SetDeclaration, SetKind};
 use search::{Algorithm, RegexLimits};
@@ -55,15 +55,18 @@ pub(crate) fn detector(options: &dyn Options) -> Result<DetectSettings, BadOptio
         action_order: action_order(options)?.unwrap_or(stock.action_order),
         guess_transactions: options.flag("detect.guess-applayer-tx", stock.guess_transactions)?,
         state_memcap: memcap(options, "detect.thresholds.memcap", stock.state_memcap)?,
-        rule_dir: path("default-rule-path").unwrap_or_default(),
-        data_dir: path("default-data-dir").unwrap_or_default(),
-        datasets: datasets(options)?,
-        dataset_memcap: memcap(options, "datasets.defaults.memcap", stock.dataset_memcap)?,
-        reputation: path("reputation-categories-file").map(|categories| ReputationFiles {
-            categories: if categories.exists() { categories } else { reputation_folder.join(categories) },
-            lists: paths(options, "default-reputation-path", "reputation-files"),
-        }),
-        countries: path("geoip-database"),
+        lists: ListSettings {
+            rule_dir: path("default-rule-path").unwrap_or_default(),
+            data_dir: path("default-data-dir").unwrap_or_default(),
+            datasets: datasets(options)?,
+            dataset_memcap: memcap(options, "datasets.defaults.memcap", stock.lists.dataset_memcap)?,
+            reputation: path("reputation-categories-file").map(|categories| ReputationFiles {
+                categories: if categories.exists() { categories } else { reputation_folder.join(categories) },
+                lists: paths(options, "default-reputation-path", "reputation-files"),
+            }),
+            countries: path("geoip-database"),
+            read_only: false,
+        },
         scripts: None,
     })
 }
@@ -127,9 +130,9 @@ mod tests {
             ("mpm-algo", "ac"),
         ];
         let settings = detector(&options).unwrap();
-        let [set] = &settings.datasets[..] else { panic!("{:?}", settings.datasets) };
+        let [set] = &settings.lists.datasets[..] else { panic!("{:?}", settings.lists.datasets) };
         assert_eq!((&*set.name, set.kind, set.save.as_deref()), ("seen", Some(SetKind::Md5), Some("seen.lst")));
-        assert_eq!((settings.dataset_memcap, settings.action_order[0]), (1024, Action::Alert));
+        assert_eq!((settings.lists.dataset_memcap, settings.action_order[0]), (1024, Action::Alert));
         assert_eq!(detector(&[("action-order.0", "pass")]).unwrap_err().found, "pass");
     }
 }

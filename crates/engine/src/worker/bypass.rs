@@ -6,21 +6,6 @@ use super::ledger::Omission;
 use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
 
-/// `flow.shunt`: how much of a flow is inspected, both directions together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shunt {
-    pub packets: u64,
-    pub bytes: u64,
-}
-
-impl Shunt {
-    #[inline]
-    pub(super) fn is_due(self, flow: &Flow) -> bool {
-        let [one, other] = flow.totals.0;
-        one.packets + other.packets >= self.packets || one.bytes + other.bytes >= self.bytes
-    }
-}
-
 impl Stages {
     /// Takes a flow out of inspection for good, unless it is being dropped. Says whether it did.
     #[cold]

@@ -29,22 +29,25 @@ mod verdict;
 mod watch;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
+use behaviour::Observer;
 use capture::Verdict;
-use detect::{Detector, Profile, Stage};
+use detect::{Detector, Gate, Profile, Stage};
 use flow::defrag::Defragmenter;
 use flow::{EndReason, FlowTable, Handle};
 use output::{Counter, Logger, Source, TrafficLogs};
+use script::Policy;
 use wire::{Frame, Timestamp};
 
 use self::ahead::Ahead;
-pub use self::bypass::Shunt;
 pub use self::checksums::{ChecksumChecks, ChecksumSample};
 pub use self::counters::add_up;
 pub(crate) use self::live::Expendable;
-pub use self::setup::{WorkerSettings, WorkerSetup};
+pub use self::setup::{Shunt, WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
 pub use self::steering::Memcap;
+use self::watch::Watch;
 use crate::tally::Tally;
 
 pub struct Worker {
@@ -73,6 +76,14 @@ impl Worker {
             strays: Vec::new(),
             offloaded: Default::default(),
         }
+    }
+
+    pub(crate) fn watch(&mut self, index: usize, gate: Box<dyn Gate>, observer: Option<Observer>) {
+        self.stages.watch = Watch::new(index, gate, observer);
+    }
+
+    pub(crate) fn change_policy(&mut self, policy: Option<Arc<Policy>>) {
+        self.stages.watch.change_policy(&mut self.stages.logger, policy);
     }
 
     /// Names the capture file or interface that the next frames come from.

@@ -1,6 +1,6 @@
-//! Showing packets, transactions and flows to the logger.
+//! Showing packets, transactions and flows to the logger, and to whatever watches them.
 
-use flow::{EndReason, Flow, PerDirection};
+use flow::{EndReason, Flow, FlowState, PerDirection};
 use output::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView};
 use protocols::session::{AppProto, Session, SessionEvent};
 
@@ -8,6 +8,22 @@ use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
 
 impl Stages {
+    #[inline]
+    pub fn watch_before(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &Upper) {
+        self.watch.before(&mut self.logger, visit.packet.time, || {
+            let starts = flow.totals.0.iter().all(|totals| totals.packets == 0);
+            starts.then(|| flow_view(flow, &upper.session, &upper.rules))
+        });
+    }
+
+    /// `before` is the state that the flow was in until this packet.
+    #[inline]
+    pub fn watch_after(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &Upper, before: FlowState) {
+        if let Some(observer) = self.watch.observer() {
+            observer.packet(visit.packet, flow, visit.direction, before, upper.session.protocol().id());
+        }
+    }
+
     #[inline]
     pub fn report_packet(&mut self, visit: &Visit<'_>, flow: Option<(&Flow, &mut Upper)>) {
         let eventful = visit.fate.verdict.drop || !visit.tracked.events.is_empty() || !visit.fed.events.is_empty();
@@ -112,7 +128,7 @@ fn packet_view<'a>(visit: &Visit<'a>, flow: Option<&'a FlowView<'a>>) -> PacketV
 }
 
 #[inline]
-pub(super) fn flow_view<'a>(flow: &'a Flow, session: &Session, rules: &'a detect::FlowState) -> FlowView<'a> {
+fn flow_view<'a>(flow: &'a Flow, session: &Session, rules: &'a detect::FlowState) -> FlowView<'a> {
     let name = |protocol: AppProto| (protocol != AppProto::Unknown).then(|| protocol.name());
     let app = AppProtocols {
         id: session.protocol().id(),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use behaviour::HomeNet;
 use flow::defrag::DefragSettings;
 use flow::tcp::TcpSettings;
-use flow::{ExceptionPolicies, FlowSettings};
+use flow::{ExceptionPolicies, Flow, FlowSettings};
 use output::Needs;
 use protocols::session::SessionSetup;
 use wire::DecodeSettings;
 
-use super::{ChecksumChecks, ChecksumSample, Memcap, Shunt};
+use super::{ChecksumChecks, ChecksumSample, Memcap};
 
 /// Memory caps are those of the whole run.
 #[derive(Clone, Default)]
@@ -43,6 +43,21 @@ impl WorkerSettings {
     #[inline]
     pub(super) fn mends(&self) -> bool {
         self.prevention && self.tcp.inline
+    }
+}
+
+/// `flow.shunt`: how much of a flow is inspected, both directions together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shunt {
+    pub packets: u64,
+    pub bytes: u64,
+}
+
+impl Shunt {
+    #[inline]
+    pub(super) fn is_due(self, flow: &Flow) -> bool {
+        let [one, other] = flow.totals.0;
+        one.packets + other.packets >= self.packets || one.bytes + other.bytes >= self.bytes
     }
 }
 

@@ -4,15 +4,11 @@ use std::sync::Arc;
 
 use behaviour::Observer;
 use detect::Gate;
-use flow::{EndReason, Flow, FlowState};
+use flow::EndReason;
 use output::{FlowView, Inspected, Logger, PacketView};
 use protocols::{AnyTx, File};
 use script::{Policy, Runner};
 use wire::Timestamp;
-
-use super::Worker;
-use super::report::flow_view;
-use super::stages::{Stages, Upper, Visit};
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -22,45 +18,34 @@ pub(super) struct Watch {
     place: Option<(usize, Box<dyn Gate>)>,
 }
 
-impl Worker {
-    pub(crate) fn watch(&mut self, index: usize, gate: Box<dyn Gate>, observer: Option<Observer>) {
-        self.stages.watch = Watch { observer: observer.map(Box::new), scripts: None, place: Some((index, gate)) };
+impl Watch {
+    pub fn new(index: usize, gate: Box<dyn Gate>, observer: Option<Observer>) -> Self {
+        Self { observer: observer.map(Box::new), scripts: None, place: Some((index, gate)) }
     }
 
     /// The old scripts report what their counters hold, and then give way.
-    pub(crate) fn change_policy(&mut self, policy: Option<Arc<Policy>>) {
-        let Stages { watch, logger, .. } = &mut self.stages;
-        if watch.scripts.as_ref().zip(policy.as_ref()).is_some_and(|(scripts, policy)| scripts.runs(policy)) {
+    pub fn change_policy(&mut self, logger: &mut Logger, policy: Option<Arc<Policy>>) {
+        if self.scripts.as_ref().zip(policy.as_ref()).is_some_and(|(scripts, policy)| scripts.runs(policy)) {
             return;
         }
-        watch.with_scripts(logger, |scripts, worker| scripts.advance(worker, None));
-        watch.scripts = policy.zip(watch.place.as_ref()).map(|(policy, (index, _))| Runner::new(policy, *index).into());
-        if watch.scripts.as_ref().is_some_and(|scripts| scripts.wants_files()) {
+        self.with_scripts(logger, |scripts, worker| scripts.advance(worker, None));
+        self.scripts = policy.zip(self.place.as_ref()).map(|(policy, (index, _))| Runner::new(policy, *index).into());
+        if self.scripts.as_ref().is_some_and(|scripts| scripts.wants_files()) {
             logger.want_files();
         }
     }
-}
 
-impl Stages {
+    /// Takes a packet that its flow has yet to count. `first` gives the flow if the packet starts it.
     #[inline]
-    pub fn watch_before(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &Upper) {
-        let time = visit.packet.time;
-        self.watch.with_scripts(&mut self.logger, |scripts, worker| {
-            let starts = flow.totals.0.iter().all(|totals| totals.packets == 0);
-            scripts.packet(worker, time, starts.then(|| flow_view(flow, &upper.session, &upper.rules)).as_ref());
-        });
+    pub fn before<'a>(&mut self, logger: &mut Logger, time: Timestamp, first: impl FnOnce() -> Option<FlowView<'a>>) {
+        self.with_scripts(logger, |scripts, worker| scripts.packet(worker, time, first().as_ref()));
     }
 
-    /// `before` is the state that the flow was in until this packet.
     #[inline]
-    pub fn watch_after(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &Upper, before: FlowState) {
-        if let Some(observer) = &mut self.watch.observer {
-            observer.packet(visit.packet, flow, visit.direction, before, upper.session.protocol().id());
-        }
+    pub fn observer(&mut self) -> Option<&mut Observer> {
+        self.observer.as_deref_mut()
     }
-}
 
-impl Watch {
     #[inline]
     fn with_scripts(&mut self, logger: &mut Logger, act: impl FnOnce(&mut Runner, script::Worker<'_>)) {
         if let Some(scripts) = &mut self.scripts

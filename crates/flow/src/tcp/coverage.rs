@@ -2,12 +2,6 @@
 
 use super::tracker::Step;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Coverage {
-    pub acknowledged: u64,
-    pub missed: u64,
-}
-
 impl Step<'_> {
     /// Measures what the segment is about to acknowledge. Only a stream that is being kept can tell.
     #[inline(never)]

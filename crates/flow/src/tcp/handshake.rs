@@ -4,39 +4,11 @@ use wire::tcp_flags::{ACK, FIN, RST, SYN};
 use wire::{Tcp, TcpOptions};
 
 use super::StreamEvent::*;
+use super::opening::Offer;
 use super::segment::{Segment, Seq};
 use super::tracker::{Checked, Step, require};
 use super::{TcpSession, TcpState, Tracked, Tracker};
-use crate::{Direction, Exception, ExceptionPolicy, Flow, FlowState};
-
-/// What a SYN or SYN/ACK proposes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Offer {
-    isn: Seq,
-    window: u16,
-    scale: Option<u8>,
-    timestamp: Option<u32>,
-}
-
-impl Offer {
-    fn of(segment: &Segment<'_>) -> Self {
-        Self { isn: segment.seq, window: segment.window, scale: segment.window_scale(), timestamp: segment.timestamp() }
-    }
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Opening {
-    syn: Offer,
-    /// Offers that differ from the one in force. The answer shows which of them counts.
-    alternatives: Vec<Offer>,
-    fast_open: bool,
-    /// The server took no data with the SYN, so the client may start again without any.
-    data_refused: bool,
-    /// The server sent a SYN of its own.
-    split: bool,
-    /// An acknowledgement was wrong, and may be meant to draw a reset that the server then ignores.
-    pub suspicious: bool,
-}
+use crate::{Direction, Exception, ExceptionPolicy, Flow, FlowState, PerDirection};
 
 /// Whether a segment opens a new connection on the ports of `flow`.
 #[inline]
@@ -95,7 +67,8 @@ impl Tracker {
             flow.reverse();
             *direction = direction.opposite();
         }
-        flow.tcp = Some(Box::new(TcpSession::new(flow, &self.settings)));
+        let ends = PerDirection::from_fn(|direction| flow.sender(direction).address);
+        flow.tcp = Some(Box::new(TcpSession::new(ends, &self.settings)));
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod delivery;
 mod event;
 mod handshake;
 mod inline;
+mod opening;
 mod raw;
 mod reassembly;
 mod segment;

@@ -1,11 +1,12 @@
 //! The state of one connection.
 
+use wire::Address;
 use wire::tcp_flags::SYN;
 
-use super::handshake::Opening;
+use super::opening::Opening;
 use super::sender::Sender;
 use super::{Stream, TcpSettings};
-use crate::{Direction, Flow, FlowState, PerDirection};
+use crate::{Direction, FlowState, PerDirection};
 
 /// The state of the connection as a whole. Closing states are the server's: `FinWait1` follows its FIN, and
 /// `CloseWait` the client's.
@@ -77,12 +78,13 @@ pub struct TcpSession {
 }
 
 impl TcpSession {
-    pub(super) fn new(flow: &Flow, settings: &TcpSettings) -> Self {
+    /// `ends` has the sender of each direction.
+    pub(super) fn new(ends: PerDirection<Address>, settings: &TcpSettings) -> Self {
         Self {
             state: TcpState::SynSent,
             before_reset: None,
             senders: PerDirection::from_fn(|direction| {
-                let receiver = flow.sender(direction.opposite()).address;
+                let receiver = ends[direction.opposite()];
                 let mut sender = Sender::default();
                 sender.policy = settings.os_policies.get(receiver.to_ip()).unwrap_or_default();
                 sender

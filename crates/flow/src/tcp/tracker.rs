@@ -5,7 +5,6 @@ use std::ops::Range;
 use wire::tcp_flags::{ACK, FIN, RST, SYN, URG};
 use wire::{Packet, Tcp};
 
-use super::coverage::Coverage;
 use super::segment::{Segment, Seq};
 use super::sender::Sender;
 use super::{StreamEvent, StreamEvents, TcpSession, TcpSettings, TcpState, UrgentPolicy};
@@ -66,6 +65,13 @@ impl Tracked {
     pub fn pseudo(at_end: bool) -> Self {
         Self { established: true, at_end, deliver_own: at_end, ..Self::default() }
     }
+}
+
+/// Bytes that hosts acknowledged, and how many of those were not seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub acknowledged: u64,
+    pub missed: u64,
 }
 
 pub struct Tracker {

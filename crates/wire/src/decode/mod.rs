@@ -17,28 +17,8 @@ mod transport;
 mod tunnel;
 
 use crate::bytes::{after, array_at};
+use crate::packet::Header;
 use crate::{DecodeSettings, Event, Frame, Icmpv4, Ipv4, Layer, LinkType, Origin, Packet, ether_type, protocol};
-
-/// A kind of header that can come before the transport header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Header {
-    Ipv4,
-    Ipv6,
-    Arp,
-    Ethernet,
-    Vlan,
-    ProviderBackbone,
-    Vntag,
-    Etag,
-    Dce,
-    Mpls,
-    Nsh,
-    Ppp,
-    PppoeDiscovery,
-    PppoeSession,
-    Erspan1,
-    Erspan,
-}
 
 /// The next header and the bytes from there on, unless decoding ends.
 type Next<'a> = Option<(Header, &'a [u8])>;
