@@ -9,6 +9,7 @@ pub mod bpf;
 mod error;
 mod file;
 mod filter;
+pub mod heap;
 mod input;
 mod libpcap;
 pub mod live;

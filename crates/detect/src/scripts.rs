@@ -53,7 +53,7 @@ impl Scene<'_> {
     }
 
     pub fn set_text(&mut self, name: Name, value: &[u8]) {
-        assign(&mut self.state.extras().variables.texts, name.as_str().as_bytes().into(), value.into());
+        self.state.extras().set_text(name.as_str().as_bytes().into(), value.into());
     }
 
     pub fn has_dataset(&self, name: &str) -> bool {

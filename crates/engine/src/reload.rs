@@ -60,6 +60,8 @@ impl Engine {
         // Again, for what the old rules added while workers were changing over.
         new.rules.take_over_datasets(&old.rules).iter().for_each(|trouble| log::warn!("{trouble}"));
         // `old` is the last to hold its rules, so that no worker spends time on freeing them.
+        drop(old);
+        capture::heap::release_unused();
         Ok(())
     }
 }

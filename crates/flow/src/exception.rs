@@ -46,16 +46,18 @@ pub enum Exception {
     FlowMemcap,
     Midstream,
     AppLayerError,
+    AppLayerMemcap,
 }
 
 impl Exception {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::DefragMemcap,
         Self::StreamMemcap,
         Self::ReassemblyMemcap,
         Self::FlowMemcap,
         Self::Midstream,
         Self::AppLayerError,
+        Self::AppLayerMemcap,
     ];
 
     /// The `target` in flow records.
@@ -67,6 +69,7 @@ impl Exception {
             Self::FlowMemcap => "flow_memcap",
             Self::Midstream => "stream_midstream",
             Self::AppLayerError => "app_layer_error",
+            Self::AppLayerMemcap => "app_layer_memcap",
         }
     }
 
@@ -79,15 +82,17 @@ impl Exception {
             Self::FlowMemcap => "flow.memcap",
             Self::Midstream => "tcp.midstream",
             Self::AppLayerError => "app_layer.error",
+            Self::AppLayerMemcap => "app_layer.memcap",
         }
     }
 
-    /// Whether the policy makes sense here: some exceptions have no flow, and one concerns nothing less.
+    /// Whether the policy makes sense here: some exceptions have no flow, and some concern nothing less.
     pub const fn allows(self, policy: ExceptionPolicy) -> bool {
         use ExceptionPolicy::{DropFlow, DropPacket, PassFlow, PassPacket};
         !matches!(
             (self, policy),
-            (Self::DefragMemcap | Self::FlowMemcap, PassFlow | DropFlow) | (Self::Midstream, PassPacket | DropPacket)
+            (Self::DefragMemcap | Self::FlowMemcap, PassFlow | DropFlow)
+                | (Self::Midstream | Self::AppLayerMemcap, PassPacket | DropPacket)
         )
     }
 }

@@ -26,13 +26,14 @@ mod tune;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
+use capture::heap::Heap;
 use clap::Parser;
 use engine::settings::Settings;
 
 use crate::args::Args;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Heap = Heap { note: protocols::memory::note };
 
 /// Why the program ends with status 1.
 type Failure = Box<dyn std::error::Error>;

@@ -5,6 +5,7 @@ use std::any::Any;
 use flow::{Direction, PerDirection};
 
 use crate::field::Read;
+use crate::memory::{Charge, measure};
 use crate::zeek::{Notes, Scribe};
 use crate::{
     BadOption, Body, Configure, Context, Field, Link, Malformed, Options, Parsed, Parser, Probe, Recognition, Record,
@@ -130,7 +131,7 @@ impl<P: Parser> Configured for Setup<P> {
 
     fn start(&'static self, start: Start) -> Box<dyn AnyParser> {
         let (config, txs) = (&self.config, Transactions::new(self.max_transactions));
-        Box::new(Running { parser: P::new(config, start), config, txs })
+        Box::new(Running { parser: P::new(config, start), config, txs, charge: Charge::default(), noted: 0 })
     }
 }
 
@@ -145,6 +146,8 @@ pub trait AnyParser: Send {
     fn tx(&self, index: usize) -> Option<&dyn AnyTx>;
     fn tx_mut(&mut self, index: usize) -> Option<&mut dyn AnyTx>;
     fn retain(&mut self, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool);
+    /// The memory that it holds, with its transactions.
+    fn charge(&mut self) -> &mut Charge;
 }
 
 impl dyn AnyParser + '_ {
@@ -161,13 +164,16 @@ struct Running<P: Parser> {
     parser: P,
     config: &'static P::Config,
     txs: Transactions<P::Tx>,
+    charge: Charge,
+    /// The part of the charge that is the detector's notes, which it makes between calls.
+    noted: isize,
 }
 
 impl<P: Parser> Running<P> {
     fn call<R>(&mut self, link: &mut Link<'_>, call: impl FnOnce(&mut P, &mut Context<'_, '_, P>) -> R) -> R {
         self.txs.touched = PerDirection::from_fn(|direction| P::Tx::DIRECTIONS_INTERACT || direction == link.direction);
         let mut cx = Context { direction: link.direction, config: self.config, txs: &mut self.txs, link };
-        let result = call(&mut self.parser, &mut cx);
+        let result = self.charge.cover(|| call(&mut self.parser, &mut cx));
         if P::Tx::FILES != PerDirection::new(None, None) {
             self.txs.number_files();
         }
@@ -201,7 +207,19 @@ impl<P: Parser> AnyParser for Running<P> {
     }
 
     fn retain(&mut self, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool) {
-        self.txs.live.retain_mut(|tx| keep(tx));
+        let (mut noted, mut freed) = (0, 0);
+        let ((), change) = measure(|| {
+            self.txs.live.retain_mut(|tx| {
+                let is_kept = keep(tx);
+                *(if is_kept { &mut noted } else { &mut freed }) += tx.meta.size_of_notes() as isize;
+                is_kept
+            });
+        });
+        self.charge.add(change + freed + noted - std::mem::replace(&mut self.noted, noted));
+    }
+
+    fn charge(&mut self) -> &mut Charge {
+        &mut self.charge
     }
 }
 

@@ -24,6 +24,7 @@ mod ike;
 mod imap;
 mod kerberos;
 mod ldap;
+pub mod memory;
 mod modbus;
 mod mqtt;
 mod nfs;

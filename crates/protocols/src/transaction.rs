@@ -150,6 +150,11 @@ impl TxMeta {
         }
     }
 
+    #[inline]
+    pub(crate) fn size_of_notes(&self) -> usize {
+        self.inspection.0.iter().map(|inspection| inspection.rules.capacity()).sum::<usize>() * size_of::<(u32, u32)>()
+    }
+
     pub fn inspects(&self, direction: Direction) -> bool {
         self.only.is_none_or(|only| only == direction)
     }

@@ -91,7 +91,9 @@ impl Inspection<'_> {
         let Notes { captures, set_changes, mut context, entropies, .. } = notes;
         for (scope, (key, text)) in captures {
             match scope {
-                TextScope::Flow => assign(&mut self.state.extras().variables.texts, key, text),
+                TextScope::Flow => {
+                    self.work.counters.state_refused += u64::from(!self.state.extras().set_text(key, text))
+                }
                 TextScope::Packet => assign(&mut self.findings.variables.texts, key, text),
                 TextScope::Alert => {
                     let json = serde_json::Value::from(String::from_utf8_lossy(&text)).to_string();

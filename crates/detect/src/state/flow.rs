@@ -1,10 +1,11 @@
 //! The detector's part of a flow.
 
 use flow::PerDirection;
+use protocols::memory::Charge;
 use protocols::session::AppProto;
 use rules::BitVerb;
 
-use super::variables::bit_after;
+use super::variables::{assign, bit_after};
 use super::{Tags, Tally};
 use crate::{Name, RuleId, Variables, Verdict};
 
@@ -42,6 +43,34 @@ pub(crate) struct Extras {
     pub tags: Tags,
     /// The pairings of requests whose logging a `config` rule turned off.
     pub unlogged_replies: Vec<u64>,
+    charge: Charge,
+}
+
+impl Extras {
+    /// The most texts that a flow keeps. Their keys may come from the traffic.
+    const MAX_TEXTS: usize = 1024;
+    /// What a text is charged besides its bytes: its place in the list, and two blocks' rounding.
+    const PER_TEXT: usize = 96;
+    /// What the short lists are charged. The rules bound their lengths.
+    const LISTS: usize = 128;
+
+    fn new() -> Box<Self> {
+        let mut extras = Box::<Self>::default();
+        extras.charge.set(size_of::<Self>() + Self::LISTS);
+        extras
+    }
+
+    /// Says whether there was room for it.
+    pub fn set_text(&mut self, key: Box<[u8]>, text: Box<[u8]>) -> bool {
+        let size = |text: &[u8]| Self::PER_TEXT + key.len() + text.len();
+        let replaced = self.variables.text(&key).map(size);
+        let has_room = replaced.is_some() || self.variables.texts.len() < Self::MAX_TEXTS;
+        if has_room {
+            self.charge.set(self.charge.bytes() + size(&text) - replaced.unwrap_or(0));
+            assign(&mut self.variables.texts, key, text);
+        }
+        has_room
+    }
 }
 
 impl FlowState {
@@ -51,7 +80,17 @@ impl FlowState {
     }
 
     pub(crate) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
+        self.extras.get_or_insert_with(Extras::new)
+    }
+
+    /// The bytes that [`Self::forget`] would free.
+    pub fn held(&self) -> u64 {
+        self.extras.as_ref().map_or(0, |extras| extras.charge.bytes() as u64)
+    }
+
+    /// Forgets the flow's bits, variables, thresholds and tags.
+    pub fn forget(&mut self) {
+        self.extras = None;
     }
 
     #[inline]

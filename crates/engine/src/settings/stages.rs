@@ -30,6 +30,10 @@ pub(crate) fn worker(settings: &Settings, request: &Request) -> Result<WorkerSet
         defrag: DefragSettings { inline: request.prevention, keeps_oldest, ..defrag(options)? },
         flow: flow(options)?,
         tcp: tcp(options, request.prevention)?,
+        sessions_memcap: options
+            .text("app-layer.memcap")
+            .map(|_| memcap(options, "app-layer.memcap", 0))
+            .transpose()?,
         exceptions,
         checksums: checksums(options, settings.is_built_in())?,
         checksum_sample: ChecksumSample::default(),
@@ -253,11 +257,14 @@ fn exception_policies(options: &dyn Options, is_ips: bool) -> Result<ExceptionPo
             Exception::FlowMemcap => "flow.memcap-policy",
             Exception::Midstream => "stream.midstream-policy",
             Exception::AppLayerError => "app-layer.error-policy",
+            Exception::AppLayerMemcap => "app-layer.memcap-policy",
         };
         let auto = if is_ips && !(exception == Exception::Midstream && picks_up) { DropFlow } else { Ignore };
         let policy = match options.choice(key, &names, overall)?.unwrap_or(auto) {
             DropFlow if !exception.allows(DropFlow) => DropPacket,
             PassFlow if !exception.allows(PassFlow) => PassPacket,
+            DropPacket if exception == Exception::AppLayerMemcap => DropFlow,
+            PassPacket if exception == Exception::AppLayerMemcap => Ignore,
             policy => policy,
         };
         policies.set(exception, policy);

@@ -58,7 +58,7 @@ pub(super) struct Counters {
     tcp_flags: [u64; 64],
     pub verdicts: Verdicts,
     drops: [u64; DropReason::COUNT],
-    exceptions: [u64; Exception::ALL.len()],
+    pub exceptions: [u64; Exception::ALL.len()],
 }
 
 impl Counters {

@@ -27,7 +27,7 @@ impl Omission {
             Exception::StreamMemcap => Some(Self::StreamMemcap),
             Exception::ReassemblyMemcap => Some(Self::ReassemblyMemcap),
             Exception::DefragMemcap => Some(Self::DefragMemcap),
-            Exception::Midstream | Exception::AppLayerError => None,
+            Exception::Midstream | Exception::AppLayerError | Exception::AppLayerMemcap => None,
         }
     }
 }

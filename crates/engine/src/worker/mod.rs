@@ -8,6 +8,7 @@ mod ahead;
 mod bypass;
 mod checksums;
 mod counters;
+mod crowding;
 mod enforce;
 #[cfg(test)]
 mod inline_tests;
@@ -103,6 +104,7 @@ impl Worker {
             while let Some(next) = ahead.next(&mut frames, &worker.flows, &mut worker.stages) {
                 entering(next.packet.number);
                 worker.handle_frame(&mut next.packet, next.lookup.as_ref());
+                worker.keep_within_memory();
             }
         });
     }

@@ -19,6 +19,8 @@ pub struct WorkerSettings {
     pub defrag: DefragSettings,
     pub flow: FlowSettings,
     pub tcp: TcpSettings,
+    /// `app-layer.memcap`.
+    pub sessions_memcap: Option<u64>,
     pub exceptions: ExceptionPolicies,
     pub checksums: ChecksumChecks,
     pub checksum_sample: ChecksumSample,
@@ -75,6 +77,7 @@ impl WorkerSetup {
         sessions.midstream = settings.tcp.midstream;
         sessions.files = needs.files.clone();
         sessions.zeek = needs.zeek;
+        sessions.share_among(workers.max(1));
         if needs.frames {
             protocols::all().for_each(|(id, _)| sessions.want_frames(id));
         }
@@ -114,8 +117,8 @@ impl WorkerSetup {
     /// Each worker gets an equal part of every cap.
     pub(super) fn settings_of_one_worker(&self) -> WorkerSettings {
         let mut settings = self.settings.clone();
-        let WorkerSettings { flow, tcp, defrag, .. } = &mut settings;
-        for cap in [&mut flow.memcap, &mut tcp.memcap, &mut tcp.reassembly_memcap] {
+        let WorkerSettings { flow, tcp, defrag, sessions_memcap, .. } = &mut settings;
+        for cap in [&mut flow.memcap, &mut tcp.memcap, &mut tcp.reassembly_memcap].into_iter().chain(sessions_memcap) {
             *cap /= self.workers as u64;
         }
         for cap in [&mut defrag.memcap, &mut defrag.trackers, &mut defrag.max_fragments] {

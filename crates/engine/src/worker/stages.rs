@@ -14,6 +14,9 @@ use super::watch::Watch;
 use super::{WorkerSettings, WorkerSetup};
 use crate::tally::Tally;
 
+/// Without `app-layer.memcap`, a worker's sessions may hold twice as much as its streams, but at least this.
+const LEAST_FOR_SESSIONS: u64 = 256 << 20;
+
 /// What the stages above the flow table keep for each flow.
 #[derive(Default)]
 pub(super) struct Upper {
@@ -24,7 +27,7 @@ pub(super) struct Upper {
     /// Whether an exception policy, and not a rule, gave the flow its verdict.
     by_policy: bool,
     /// Whether the pseudo packets that end it have been sent.
-    flushed: bool,
+    pub flushed: bool,
     /// Whether it was bypassed to relieve an overload.
     pub is_shed: bool,
     /// Whether it is bypassed, and no verdict has said so.
@@ -95,9 +98,13 @@ impl Stages {
         settings.tcp.raw &= needs.is_some_and(|needs| needs.raw || settings.live);
         settings.tcp.measures_coverage = settings.live;
         settings.tcp.logged = setup.needs.stream_data;
+        let mut driver = Driver::new(setup.sessions_for(needs));
+        driver.memcap = settings
+            .sessions_memcap
+            .unwrap_or(settings.tcp.reassembly_memcap.saturating_mul(2).max(LEAST_FOR_SESSIONS));
         Self {
             tracker: Tracker::new(settings.tcp.clone(), settings.exceptions.get(Exception::Midstream)),
-            driver: Driver::new(setup.sessions_for(needs)),
+            driver,
             detector,
             needs: setup.needs.clone(),
             tally: settings.tally.then(Tally::default),
@@ -328,6 +335,10 @@ impl Stages {
     #[cold]
     pub fn except(&mut self, exception: Exception, fate: &mut Fate, flow: Option<(&mut Flow, &mut Upper)>) {
         self.counters.exception(exception);
+        self.apply_policy(exception, fate, flow);
+    }
+
+    pub fn apply_policy(&mut self, exception: Exception, fate: &mut Fate, flow: Option<(&mut Flow, &mut Upper)>) {
         let lasting = fate.apply(exception, self.settings.exceptions.get(exception), self.settings.prevention);
         let Some((flow, upper)) = flow else { return };
         flow.note_exception(exception);

@@ -58,7 +58,7 @@ impl DropReason {
             Exception::ReassemblyMemcap => Self::StreamReassembly,
             Exception::FlowMemcap => Self::FlowMemcap,
             Exception::Midstream => Self::StreamMidstream,
-            Exception::AppLayerError => Self::AppLayerError,
+            Exception::AppLayerError | Exception::AppLayerMemcap => Self::AppLayerError,
         }
     }
 }

@@ -50,7 +50,7 @@ pub struct Entry<T> {
 }
 
 /// A flow's place in the table, good until the flow is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Handle(u32);
 
 /// A packet's key and its hash.

@@ -78,6 +78,11 @@ pub struct TcpSession {
 }
 
 impl TcpSession {
+    /// What its data counts towards the memory cap of reassembly.
+    pub fn heap_size(&self) -> u64 {
+        self.streams.0.iter().map(Stream::heap_size).sum()
+    }
+
     /// `ends` has the sender of each direction.
     pub(super) fn new(ends: PerDirection<Address>, settings: &TcpSettings) -> Self {
         Self {

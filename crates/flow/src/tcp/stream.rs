@@ -154,6 +154,13 @@ impl Stream {
         if self.raw == Raw::Off { parsed } else { parsed.min(self.inspected) }
     }
 
+    pub(super) fn discard_all(&mut self) {
+        let end = self.retained().end;
+        self.base_seq = self.base_seq + (end - self.base) as u32;
+        (self.base, self.inspected, self.logged) = (end, self.inspected.max(end), self.logged.max(end));
+        self.buffer = Buffer::default();
+    }
+
     /// Frees what has been read, up to `limit`. With `sliding`, the next inspection needs a chunk of earlier data.
     #[inline]
     pub(super) fn prune(&mut self, limit: u64, sliding: bool) {

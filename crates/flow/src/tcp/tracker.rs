@@ -7,7 +7,7 @@ use wire::{Packet, Tcp};
 
 use super::segment::{Segment, Seq};
 use super::sender::Sender;
-use super::{StreamEvent, StreamEvents, TcpSession, TcpSettings, TcpState, UrgentPolicy};
+use super::{Stream, StreamEvent, StreamEvents, TcpSession, TcpSettings, TcpState, UrgentPolicy};
 use crate::{Direction, Exception, ExceptionPolicy, Flow, counters};
 
 counters! {
@@ -20,6 +20,8 @@ counters! {
         midstream_pickups = "tcp.midstream_pickups",
         ack_unseen_data = "tcp.ack_unseen_data",
         segment_memcap = "tcp.segment_memcap_drop",
+        /// Connections whose waiting data was inspected early and freed, to make room.
+        shed = "tcp.reassembly_shed",
         depth_reached = "tcp.stream_depth_reached",
         gaps = "tcp.reassembly_gap",
         overlaps = "tcp.overlap",
@@ -190,13 +192,25 @@ impl Tracker {
         }
     }
 
+    /// Whether waiting data has nearly filled its memory, so that some should make room before a segment is refused.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.counters.reassembly_memory > self.settings.reassembly_memcap - self.settings.reassembly_memcap / 16
+    }
+
+    /// Frees all the data that a session holds, read or not. Later data is taken as before.
+    pub fn shed(&mut self, session: &mut TcpSession) {
+        self.counters.shed += 1;
+        self.counters.reassembly_memory -= session.heap_size();
+        session.streams.0.iter_mut().for_each(Stream::discard_all);
+    }
+
     /// Accounts for a session whose flow has ended.
     pub fn release(&mut self, session: &TcpSession) {
         let counters = &mut self.counters;
         counters.active_sessions -= 1;
         counters.memory -= size_of::<TcpSession>() as u64;
-        let held: u64 = session.streams.0.iter().map(|stream| stream.heap_size()).sum();
-        counters.reassembly_memory = counters.reassembly_memory.saturating_sub(held);
+        counters.reassembly_memory = counters.reassembly_memory.saturating_sub(session.heap_size());
         counters.ended_lossy += u64::from(session.lossy);
         self.ended_in[session.state as usize] += 1;
     }

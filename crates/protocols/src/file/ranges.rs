@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use wire::Timestamp;
 
+use crate::memory;
 use crate::{BadOption, Configure, File, Options};
 
 /// A larger range is a file of its own only.
@@ -79,6 +80,12 @@ impl Configure for Ranges {
 impl Ranges {
     /// Adds a piece, and gives the whole file if it was the last one missing.
     pub fn add(&self, piece: Piece, now: Timestamp, open: impl FnOnce() -> File) -> Option<File> {
+        // The piece leaves its flow's charge for that of the downloads, which have a cap of their own.
+        memory::note(-((piece.key.capacity() + piece.data.capacity()) as isize));
+        memory::measure(|| self.join(piece, now, open)).0
+    }
+
+    fn join(&self, piece: Piece, now: Timestamp, open: impl FnOnce() -> File) -> Option<File> {
         let mut downloads = self.downloads.lock().unwrap_or_else(PoisonError::into_inner);
         downloads.sweep(now);
         let Downloads { by_key, charge: total, .. } = &mut *downloads;

@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, Ref, RefCell};
 
+use crate::memory::Charged;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum StoreDecision {
     /// A rule may yet ask for the file, so its bytes are held.
@@ -15,7 +17,7 @@ pub enum StoreDecision {
 #[derive(Debug)]
 pub struct Store {
     decision: Cell<StoreDecision>,
-    held: RefCell<Vec<u8>>,
+    held: RefCell<Charged<Vec<u8>>>,
     overflowed: bool,
     stored: Cell<Option<u64>>,
     sids: RefCell<Vec<u32>>,
@@ -39,7 +41,7 @@ impl Store {
             self.decision.set(StoreDecision::Discard);
             self.held.take();
         } else {
-            self.held.get_mut().extend_from_slice(data);
+            self.held.get_mut().change(|held| held.extend_from_slice(data));
         }
     }
 
@@ -67,7 +69,11 @@ impl Store {
 
     /// Takes the bytes that have come since the last call.
     pub fn drain(&self) -> Vec<u8> {
-        self.held.take()
+        self.held.borrow_mut().take()
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.held.borrow().bytes()
     }
 
     /// Whether the file was given up for exceeding [`Self::MAX_HELD`].

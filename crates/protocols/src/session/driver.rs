@@ -9,6 +9,7 @@ use wire::Timestamp;
 
 use super::expectations::Expectations;
 use super::{AppProto, Phase, Session, SessionEvent, SessionEvents, SessionSetup};
+use crate::memory::{self, Charge};
 use crate::{AnyParser, Encryption, Endpoints, Link, ProtocolId, Requests, Start, Transport, Upgrade, all, by_name};
 
 /// What one packet meant to the application layer.
@@ -33,6 +34,7 @@ pub(super) struct Counts {
     transactions: u64,
     pub gap_errors: u64,
     pub parser_errors: u64,
+    shed: u64,
 }
 
 /// One worker's application layer.
@@ -42,6 +44,10 @@ pub struct Driver {
     requests: Requests,
     /// For TCP and for UDP: those of unrecognised flows, then those of each protocol.
     counts: [Vec<Counts>; 2],
+    /// The most that all of this worker's sessions may hold.
+    pub memcap: u64,
+    /// A protocol that has just passed its own cap.
+    overfull: Option<ProtocolId>,
 }
 
 /// One packet on its way through its flow's session.
@@ -76,6 +82,25 @@ impl Driver {
             expectations: Expectations::default(),
             requests: Requests::default(),
             counts: [counts.clone(), counts],
+            memcap: u64::MAX,
+            overfull: None,
+        }
+    }
+
+    /// If some sessions must be shed, says of which protocol. `Some(None)` is of any.
+    #[inline]
+    pub fn crowded(&mut self) -> Option<Option<ProtocolId>> {
+        (self.overfull.is_some() || memory::held() > self.memcap).then(|| self.overfull.take())
+    }
+
+    /// Frees a session's parser to make room. A stream is left to raw inspection, but a datagram can start afresh.
+    pub fn shed(&mut self, flow: &mut Flow, session: &mut Session) {
+        let transport = if flow.tcp.is_some() { Transport::Tcp } else { Transport::Udp };
+        self.counts[transport as usize][session.protocol.id().map_or(0, |id| 1 + id.index())].shed += 1;
+        if transport == Transport::Tcp {
+            session.forget_parser(flow);
+        } else if session.parser.take().is_some() {
+            (session.extras, session.seen) = Default::default();
         }
     }
 
@@ -104,6 +129,13 @@ impl Driver {
                     visit(&format!("app_layer.error.{name}.gap"), counts.gap_errors);
                 }
             }
+        }
+        visit("app_layer.memuse", memory::held());
+        visit("app_layer.memcap", tcp.iter().chain(udp).map(|counts| counts.shed).sum());
+        // Suricata counts these two apart.
+        for id in ["http", "ftp"].into_iter().filter_map(by_name) {
+            visit(&format!("{}.memuse", id.protocol().name), memory::held_by(id));
+            visit(&format!("{}.memcap", id.protocol().name), tcp[1 + id.index()].shed);
         }
         visit("app_layer.expectations", self.expectations.waiting.len() as u64);
         visit("app_layer.expectations_forgotten", self.expectations.forgotten);
@@ -156,7 +188,11 @@ impl Feed<'_> {
         let endpoints = Endpoints { transport: self.transport, client, server };
         let midstream = self.flow.tcp.as_ref().is_some_and(|tcp| tcp.is_midstream());
         let start = Start { endpoints, midstream, original: self.session.original, note };
-        self.session.parser = configuration.parser.map(|parser| parser.start(start));
+        self.session.parser = configuration.parser.map(|parser| {
+            let (mut parser, bytes) = memory::measure(|| parser.start(start));
+            *parser.charge() = Charge::to(id, bytes);
+            parser
+        });
         if configuration.frames {
             self.session.extras = Some(Box::default());
         }
@@ -199,6 +235,9 @@ impl Feed<'_> {
         let before = parser.started();
         let result = call(parser, data, &mut link);
         let started = parser.started() - before;
+        if memory::held_by(id) > setup.protocols[id.index()].memcap {
+            self.driver.overfull = Some(id);
+        }
         self.counts().transactions += started;
         self.fed.parsed = true;
         self.session.changed = PerDirection::new(true, true);

@@ -17,7 +17,7 @@ use flow::{Direction, Flow, PerDirection};
 
 pub use self::driver::{Driver, Fed};
 pub use self::setup::SessionSetup;
-use crate::{AnyParser, AnyTx, Frames, ProtocolId, Upgrade};
+use crate::{AnyParser, AnyTx, File, Frames, ProtocolId, Store, Upgrade};
 
 /// The most stream data that is kept for the sake of frames.
 const MAX_FRAME_BACKLOG: u64 = 256 << 10;
@@ -210,6 +210,13 @@ impl Session {
     pub fn has_pending(&self, direction: Direction) -> bool {
         self.parser().is_some_and(|parser| parser.tx(0).is_some())
             || self.frames().is_some_and(|frames| !frames.live[direction].is_empty())
+    }
+
+    /// The bytes that its parser holds. It looks at every file.
+    pub fn held(&mut self) -> u64 {
+        let Some(parser) = self.parser_mut() else { return 0 };
+        let stores = parser.txs().flat_map(|tx| &tx.meta().files).filter_map(File::store);
+        (stores.map(Store::memory).sum::<usize>() + parser.charge().bytes()) as u64
     }
 
     /// Leaves the flow to raw inspection.

@@ -33,6 +33,8 @@ pub(super) struct Configuration {
     pub enabled: bool,
     pub depth: Option<u32>,
     pub frames: bool,
+    /// The most that its parsers may hold.
+    pub memcap: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +78,7 @@ impl SessionSetup {
                 enabled: modes.iter().any(|&mode| mode != Mode::Off),
                 depth,
                 frames: false,
+                memcap: Some(options.size("memcap", 0)?).filter(|&cap| cap > 0).unwrap_or(u64::MAX),
             });
         }
         Ok(Self {
@@ -88,6 +91,11 @@ impl SessionSetup {
             lookback: PerDirection::default(),
             ranges: Arc::new(ranges),
         })
+    }
+
+    /// Gives each worker an equal part of the protocols' memory caps.
+    pub fn share_among(&mut self, workers: usize) {
+        self.protocols.iter_mut().for_each(|protocol| protocol.memcap /= workers as u64);
     }
 
     /// Whether the protocol is recognised.
