@@ -7,6 +7,8 @@ mod captures;
 mod dashboard;
 mod eve;
 mod explain;
+#[cfg(target_os = "linux")]
+mod floods;
 mod harness;
 mod listings;
 #[cfg(target_os = "linux")]
