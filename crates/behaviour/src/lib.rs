@@ -11,4 +11,4 @@ mod observe;
 pub mod windows;
 
 pub use detectors::{Finding, Judge, Measure};
-pub use observe::{Behaviour, HomeNet, Observer};
+pub use observe::{Behaviour, HomeNet, Observer, Outlet};

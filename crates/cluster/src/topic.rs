@@ -15,6 +15,7 @@ pub enum Topic {
 }
 
 impl Topic {
+    /// In the order of their declaration, by which the spool numbers them.
     pub const ALL: [Self; 5] = [Self::Events, Self::Zeek, Self::Windows, Self::Sensors, Self::Rules];
 
     pub(crate) fn suffix(self) -> &'static str {

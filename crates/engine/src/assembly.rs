@@ -37,6 +37,10 @@ pub struct Request {
     pub workers: Option<usize>,
     /// Whether no log is opened until [`Engine::open_logs`].
     pub logs_later: bool,
+    /// What the outputs with `filetype: kafka` write to.
+    pub carrier: Option<Arc<dyn output::Carrier>>,
+    /// Where windows of counts go, if they are judged elsewhere.
+    pub outlet: Option<Arc<dyn behaviour::Outlet>>,
     pub control: Control,
 }
 
@@ -66,7 +70,7 @@ impl Engine {
         let sessions = SessionSetup::configure(settings.section("app-layer"), settings.is_built_in())?;
         let is_dry = request.check_only || request.logs_later;
         let outputs = open_outputs(settings, request, &run, (!is_dry).then(|| Self::log_dir(settings)))?;
-        let watchers = Watchers::new(settings, stages.home_net.clone(), run.workers)?;
+        let watchers = Watchers::new(settings, request, stages.home_net.clone(), run.workers)?;
         watchers.set_policy(watchers.load_policy(settings, request, &sessions)?);
         let load = |rules| {
             let check_only = request.check_only;
@@ -161,6 +165,7 @@ fn open_outputs(
         version: SURICATA_VERSION.to_owned(),
         warn: Arc::new(|message| log::warn!("{message}")),
         home_net: stages::home_net(settings.options(), &stages::variables(settings.options()))?,
+        carrier: request.carrier.clone(),
         compile_filter,
     };
     Ok(Outputs::open(settings.options(), &environment)?)

@@ -36,6 +36,8 @@ pub struct RuleRequest {
     pub files: Vec<PathBuf>,
     /// Whether to leave out the `rule-files` of the settings.
     pub files_only: bool,
+    /// Rules from another machine, each text with a name for messages. None of them may have a fault.
+    pub published: Arc<[(PathBuf, String)]>,
     pub strict_keywords: Vec<String>,
     /// Whether to measure where the time goes.
     pub profile: bool,
@@ -80,6 +82,7 @@ impl Loading<'_> {
         let mut loader = Loader::new(Catalog::get(), self.loader_options()?);
         self.companions().iter().for_each(|file| loader.add_settings(file));
         files.iter().for_each(|file| loader.add_rules(file));
+        self.request.published.iter().for_each(|(name, text)| loader.add_foreign_text(name, text));
 
         let lua = script::Settings::read(self.settings.options())?;
         let scripts = lua
@@ -114,8 +117,9 @@ impl Loading<'_> {
         report.skipped += left_out.skipped;
         report.failed += left_out.failed;
         if observer.is_none() {
-            announce(&report, &left_out, files.is_empty());
+            announce(&report, &left_out, files.is_empty() && self.request.published.is_empty());
         }
+        self.judge_published(&report, &errors)?;
         self.judge(&report, inactive, is_strict)?;
         let faults = report.failed + report.missing_files + report.bad_settings;
         self.compare(faults, &errors)?;
@@ -123,7 +127,7 @@ impl Loading<'_> {
         std::mem::take(&mut report.filters).into_iter().for_each(|filter| builder.filter(filter));
         let [loaded, failed, skipped] = [report.loaded, report.failed + inactive, report.skipped].map(|n| n as u64);
         let counts = RuleCounts { last_reload: wall_clock(), loaded, failed, skipped };
-        Ok(Generation { rules: Arc::new(builder.finish()?), counts, errors, faults })
+        Ok(Generation { rules: Arc::new(builder.finish()?), counts, errors, faults, request: self.request.clone() })
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -178,16 +182,32 @@ impl Loading<'_> {
 
     /// A reload is refused if more is wrong than before: a rule that has just been broken would silently stop matching.
     fn compare(&self, faults: usize, errors: &[Diagnostic]) -> Result<(), Error> {
-        let is_lenient = self.settings.options().flag("detect.reload-despite-errors", false)?;
+        let is_lenient = self.is_lenient()?;
         let Some(previous) = self.previous.filter(|previous| faults > previous.faults && !is_lenient) else {
             return Ok(());
         };
         let known: HashSet<_> = previous.errors.iter().map(|error| (&error.source, &error.message)).collect();
         let first = errors.iter().find(|error| !known.contains(&(&error.source, &error.message)));
-        let example = first.map(|Diagnostic { location, message, .. }| {
-            format!(", as at {}:{}: {message}", location.file.display(), location.line)
-        });
-        Err(Error::NewFaults(format!("the rules have new faults{}", example.unwrap_or_default())))
+        Err(Error::NewFaults(format!("the rules have new faults{}", first.map(as_example).unwrap_or_default())))
+    }
+
+    /// A sensor that is starting has no better rules to keep, and takes what loads.
+    fn judge_published(&self, report: &Report, errors: &[Diagnostic]) -> Result<(), Error> {
+        if self.request.published.is_empty() || self.previous.is_none() && !self.check_only {
+            return Ok(());
+        }
+        let names: HashSet<&Path> = self.request.published.iter().map(|(name, _)| name.as_path()).collect();
+        match errors.iter().find(|error| names.contains(&*error.location.file)) {
+            Some(first) if !self.is_lenient()? => {
+                Err(Error::NewFaults(format!("the rules have faults{}", as_example(first))))
+            }
+            _ if report.loaded == 0 => Err(Error::Rules("there is no rule to load")),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_lenient(&self) -> Result<bool, Error> {
+        Ok(self.settings.options().flag("detect.reload-despite-errors", false)?)
     }
 
     fn judge(&self, report: &Report, inactive: usize, is_strict: bool) -> Result<(), Error> {
@@ -203,6 +223,10 @@ impl Loading<'_> {
             Ok(())
         }
     }
+}
+
+fn as_example(Diagnostic { location, message, .. }: &Diagnostic) -> String {
+    format!(", as at {}:{}: {message}", location.file.display(), location.line)
 }
 
 fn announce(report: &Report, left_out: &LeftOut, has_no_files: bool) {

@@ -11,7 +11,7 @@ use rules::Diagnostic;
 
 use crate::loading::Loading;
 use crate::settings::{Settings, detection};
-use crate::{Engine, Error};
+use crate::{Engine, Error, RuleRequest};
 
 /// The rules in force, and how their loading went.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub struct Generation {
     pub errors: Arc<[Diagnostic]>,
     /// How many rules, files and lines of the files beside them were refused.
     pub(crate) faults: usize,
+    /// What was asked for, and will be again at a reload.
+    pub(crate) request: RuleRequest,
 }
 
 impl Engine {
@@ -31,11 +33,11 @@ impl Engine {
     }
 
     /// Loads rules and scripts afresh, under `settings`, and returns once every worker has them. On an error nothing changes.
-    pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
+    /// `other` rules take the place of those that were asked for until now.
+    pub fn reload(&self, settings: &Settings, other: Option<&RuleRequest>) -> Result<(), Error> {
         let _alone = self.reloading.lock().unwrap_or_else(PoisonError::into_inner);
-        let (Some(request), Some(old)) = (&self.request.rules, self.generation()) else {
-            return Err(Error::Rules("detection is turned off"));
-        };
+        let old = self.generation().ok_or(Error::Rules("detection is turned off"))?;
+        let request = other.unwrap_or(&old.request);
         let outputs = self.outputs();
         let policy = self.watchers.load_policy(settings, &self.request, self.setup.sessions())?;
         let loading = Loading {

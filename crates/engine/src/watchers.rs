@@ -20,9 +20,9 @@ pub(crate) struct Watchers {
 
 impl Watchers {
     /// There is no policy yet.
-    pub fn new(settings: &Settings, home: Option<HomeNet>, workers: usize) -> Result<Self, Error> {
+    pub fn new(settings: &Settings, request: &Request, home: Option<HomeNet>, workers: usize) -> Result<Self, Error> {
         let home = home.unwrap_or_else(|| Arc::new(|_| false));
-        let behaviour = Behaviour::new(settings.options(), workers, home.clone())?;
+        let behaviour = Behaviour::new(settings.options(), workers, home.clone(), request.outlet.clone())?;
         Ok(Self { behaviour, script_errors: Arc::default(), policy: RwLock::default(), home, workers })
     }
 

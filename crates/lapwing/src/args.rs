@@ -57,7 +57,7 @@ pub struct Args {
     only_rules: Vec<PathBuf>,
     /// Load these rules besides those in the settings; may be repeated
     #[arg(short = 's', value_name = "FILE", conflicts_with = "only_rules", help_heading = "Rules")]
-    more_rules: Vec<PathBuf>,
+    pub more_rules: Vec<PathBuf>,
     /// Check the settings and the rules, then exit
     #[arg(short = 'T', help_heading = "Rules")]
     pub test: bool,
@@ -184,7 +184,7 @@ impl Args {
             files_only: !self.only_rules.is_empty(),
             strict_keywords: self.strict_rule_keywords.clone(),
             profile: self.profile_rules.is_some(),
-            observer: None,
+            ..RuleRequest::default()
         })
     }
 

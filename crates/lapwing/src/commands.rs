@@ -8,6 +8,7 @@ use crate::Failure;
 use crate::analysis::{Explain, Lint};
 use crate::ctl::Ctl;
 use crate::dashboard::Dashboard;
+use crate::publish::PublishRules;
 use crate::sniff::Sniff;
 use crate::tune::Tune;
 
@@ -22,6 +23,8 @@ pub enum Command {
     Explain(Explain),
     /// Find rules that can never match, that repeat a sid or that will be slow
     Lint(Lint),
+    /// Check rules, and publish them over Kafka to every sensor that follows
+    PublishRules(PublishRules),
     /// Print the packets of a capture, decoded
     Sniff(Sniff),
     /// Measure this and other engines: loss, missed attacks, CPU and latency
@@ -43,6 +46,7 @@ impl Command {
             Self::Console(dashboard) => dashboard.run(),
             Self::Explain(explain) => explain.run(),
             Self::Lint(lint) => lint.run(),
+            Self::PublishRules(publish) => publish.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),
             #[cfg(target_os = "linux")]
             Self::Testbed(testbed) => testbed.run().map(|()| ExitCode::SUCCESS),

@@ -1,18 +1,21 @@
-//! What surrounds every run of the sensor: signals, the account, the pid file, the socket and the metrics.
+//! What surrounds every run of the sensor: signals, the account, the pid file, the socket, the metrics and Kafka.
 //!
 //! The order matters. Everything is opened with the privileges that the program started with, and nothing from outside
 //! is answered until they have been given up.
 
 use std::path::{Path, PathBuf};
 
+use cluster::sensor::Membership;
+use cluster::spool::Pace;
 use engine::settings::{Settings, Sources};
-use engine::{Control, Engine};
+use engine::{Control, Engine, Request};
 use service::daemon::Daemon;
 use service::prometheus::{self, Endpoint};
 use service::socket::{self, Listener, Serving};
 use service::{Account, Mode, PidFile, Sensor, Signals, systemd};
 
 use crate::args::Args;
+use crate::shipping::{self, Shipping};
 use crate::text::counted;
 use crate::{Failure, messages};
 
@@ -26,11 +29,13 @@ pub struct Starting {
     socket: Option<Listener>,
     metrics: Option<Endpoint>,
     pid_file: Option<PidFile>,
+    shipping: Option<Shipping>,
 }
 
-/// Dropping it removes the socket and then the pid file.
+/// Dropping it sends what is left for Kafka, and removes the socket and then the pid file.
 pub struct Running {
     pub sensor: &'static Sensor,
+    _membership: Option<Membership>,
     _socket: Option<Serving>,
     _pid_file: Option<PidFile>,
 }
@@ -58,8 +63,17 @@ impl Starting {
         let signals = Signals::catch(control)?;
         let account = if args.stays_with_its_user() { None } else { Account::read(options)? };
         service::daemon::set_umask(options)?;
-        let mut this =
-            Self { settings, sources, daemon, signals, account, socket: None, metrics: None, pid_file: None };
+        let mut this = Self {
+            settings,
+            sources,
+            daemon,
+            signals,
+            account,
+            socket: None,
+            metrics: None,
+            pid_file: None,
+            shipping: None,
+        };
 
         let of_daemon = options.text("pid-file").filter(|_| args.daemon).map(PathBuf::from);
         if let Some(path) = args.pidfile.clone().or(of_daemon) {
@@ -80,7 +94,18 @@ impl Starting {
         if span != Span::Files || args.prometheus.is_some() {
             this.metrics = prometheus::address(options)?.map(Endpoint::bind).transpose()?;
         }
+        if let Some(kafka) = shipping::settings(settings)? {
+            let pace = if span == Span::Files { Pace::Broker } else { Pace::Traffic };
+            this.make_folder(&kafka.folder)?;
+            this.shipping = Some(this.as_account_in(&kafka.folder.clone(), || Shipping::open(args, kafka, pace))?);
+        }
         Ok(this)
+    }
+
+    /// Adds what the engine needs for Kafka.
+    pub fn equip(&mut self, mut request: Request) -> Request {
+        self.shipping.iter_mut().for_each(|shipping| shipping.equip(&mut request));
+        request
     }
 
     /// Whether the logs must be opened by [`Self::open_logs`].
@@ -99,12 +124,13 @@ impl Starting {
         self.signals.deliver_to(sensor)?;
         let socket = self.socket.map(|socket| socket.serve(sensor)).transpose()?;
         self.metrics.map(|metrics| metrics.serve(sensor)).transpose()?;
+        let membership = self.shipping.map(|shipping| shipping.start(sensor, engine)).transpose()?;
         log::info!("engine started with {}", counted(engine.workers() as u64, "worker"));
         match self.daemon {
             Some(daemon) => daemon.release_starter()?,
             None => systemd::notify("READY=1"),
         }
-        Ok(Running { sensor, _socket: socket, _pid_file: self.pid_file })
+        Ok(Running { sensor, _membership: membership, _socket: socket, _pid_file: self.pid_file })
     }
 
     fn bind_socket(&self) -> Result<Listener, Failure> {
@@ -126,8 +152,12 @@ impl Starting {
     }
 
     fn as_account(&self, open: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
+        self.as_account_in(&Engine::log_dir(self.settings), open)
+    }
+
+    fn as_account_in<T>(&self, folder: &Path, open: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
         match &self.account {
-            Some(account) => account.creating_in(&Engine::log_dir(self.settings), open)?,
+            Some(account) => account.creating_in(folder, open)?,
             None => open(),
         }
     }

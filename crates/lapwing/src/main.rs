@@ -15,7 +15,9 @@ mod lifetime;
 mod listings;
 mod messages;
 mod profile;
+mod publish;
 mod run;
+mod shipping;
 mod sniff;
 mod summary;
 #[cfg(target_os = "linux")]

@@ -15,7 +15,7 @@ use service::{Mode, Queue};
 
 use crate::args::Args;
 use crate::lifetime::{Span, Starting};
-use crate::{Failure, blind_spots, messages, print, profile, summary};
+use crate::{Failure, blind_spots, messages, print, profile, shipping, summary};
 
 /// A run that is over sooner than this never shows a progress bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
@@ -60,6 +60,7 @@ impl Traffic {
 /// `-T`.
 pub fn check(args: &Args, settings: &Settings) -> Result<ExitCode, Failure> {
     messages::configure(settings.options(), args.verbosity, None)?;
+    shipping::settings(settings)?.iter().try_for_each(cluster::sensor::Settings::check)?;
     assemble(settings, live_plan(args, settings)?.as_ref(), Request { check_only: true, ..args.request() })?;
     log::info!("the settings and rules are in order");
     Ok(ExitCode::SUCCESS)
@@ -75,7 +76,8 @@ pub fn sensor(args: &Args, settings: &'static Settings) -> Result<ExitCode, Fail
     };
     let request = args.request();
     let traffic = Traffic::asked_for(args, settings, &request.control)?;
-    let starting = Starting::new(args, settings, sources, daemon, &request.control, traffic.span())?;
+    let mut starting = Starting::new(args, settings, sources, daemon, &request.control, traffic.span())?;
+    let request = starting.equip(request);
     let is_queue = matches!(traffic, Traffic::Queue(_));
     let tally = std::io::stdout().is_terminal() && !is_queue;
     let engine = assemble(

@@ -26,6 +26,7 @@ pub use fast::write_time as write_legacy_time;
 pub use logger::Logger;
 pub use outputs::{Environment, FrameFilter, HomeNet, Needs, OutputError, Outputs, Warn};
 pub use protocols::zeek::Connection;
+pub use sink::{Carried, Carrier};
 pub use stats::{Counter, RuleCounts, Stats};
 pub use tuple::protocol_name;
 pub use view::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};

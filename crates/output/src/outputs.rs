@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use protocols::{BadOption, FileSettings, Options};
 
 use crate::setup::{Entry, Setup};
-use crate::sink::{Health, Sink};
+use crate::sink::{Carriage, Carrier, Health, Sink};
 use crate::writer::{MakeWriter, Writer};
 use crate::zeek::{PolicyLogs, Shelf, TrafficPlan};
 use crate::{Counter, Logger, Stats, certificates, eve, fast, pcap, stats, store, tcp_data, unified2};
@@ -54,6 +54,8 @@ pub struct Environment {
     pub check_only: bool,
     pub warn: Warn,
     pub home_net: Option<HomeNet>,
+    /// What `filetype: kafka` writes to.
+    pub carrier: Option<Arc<dyn Carrier>>,
     /// Compiles an expression in tcpdump's language.
     pub compile_filter: fn(&str) -> Result<FrameFilter, String>,
 }
@@ -96,6 +98,7 @@ pub struct Outputs {
     traffic: Option<TrafficPlan>,
     healths: Vec<Arc<Health>>,
     counters: Vec<(&'static str, Arc<AtomicU64>)>,
+    carriage: Option<Carriage>,
     warn: Warn,
     stats_writers: Mutex<Vec<Box<dyn Writer>>>,
 }
@@ -115,7 +118,7 @@ impl Outputs {
         }
         let shelf = Shelf::open(&mut setup)?;
         let traffic = TrafficPlan::read(&mut setup, &shelf)?;
-        let Setup { needs, sinks, healths, counters, .. } = setup;
+        let Setup { needs, sinks, healths, counters, carriage, .. } = setup;
         let stats_writers = Mutex::new(makers.iter().map(|make| make(0)).collect());
         Ok(Self {
             makers,
@@ -125,6 +128,7 @@ impl Outputs {
             traffic,
             healths,
             counters,
+            carriage,
             warn: environment.warn.clone(),
             stats_writers,
         })
@@ -151,8 +155,12 @@ impl Outputs {
 
     /// The outputs' own counters, for the totals of [`Stats`].
     pub fn counters(&self) -> Vec<Counter> {
-        let lost = ("output.lost_records".into(), self.healths.iter().map(|health| health.lost()).sum());
-        self.counters.iter().map(|(name, count)| ((*name).into(), count.load(Relaxed))).chain([lost]).collect()
+        let mut counters: Vec<Counter> =
+            self.counters.iter().map(|(name, count)| ((*name).into(), count.load(Relaxed))).collect();
+        let discarded = self.carriage.as_ref().map_or(0, |carriage| carriage.count(&mut counters));
+        let lost: u64 = self.healths.iter().map(|health| health.lost()).sum();
+        counters.push(("output.lost_records".into(), lost + discarded));
+        counters
     }
 
     /// Opens files afresh, after a log rotator has moved them.

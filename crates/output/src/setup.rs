@@ -7,7 +7,9 @@ use std::sync::atomic::AtomicU64;
 
 use protocols::{BadOption, Options};
 
-use crate::sink::{Buffer, FilePlan, Folder, Health, NamePattern, Redis, Rotation, Sink, SocketKind, SocketPlan};
+use crate::sink::{
+    Buffer, Carriage, FilePlan, Folder, Health, NamePattern, Redis, Rotation, Sink, SocketKind, SocketPlan,
+};
 use crate::{Environment, Needs, OutputError};
 
 /// One item of a list such as `outputs` or `types`: a name, alone or with settings below it.
@@ -77,16 +79,19 @@ pub struct Setup<'a> {
     pub sinks: Vec<Arc<Sink>>,
     pub healths: Vec<Arc<Health>>,
     pub counters: Vec<(&'static str, Arc<AtomicU64>)>,
+    pub carriage: Option<Carriage>,
 }
 
 impl<'a> Setup<'a> {
     pub fn new(settings: &'a dyn Options, environment: &'a Environment) -> Self {
+        let carriage = Carriage::new(environment.carrier.clone(), environment.live, &environment.warn);
         Self {
             settings,
             environment,
             needs: Needs::default(),
             sinks: Vec::new(),
-            healths: Vec::new(),
+            healths: carriage.iter().map(Carriage::health).collect(),
+            carriage,
             counters: Vec::new(),
         }
     }
@@ -117,6 +122,31 @@ impl<'a> Setup<'a> {
         }
         let folder = Folder::open(path.clone(), budget, is_own, health);
         folder.map_err(|cause| OutputError::Open { path, cause })
+    }
+
+    /// Whether the output's `filetype` is `kafka`.
+    pub fn is_kafka(&self, options: &dyn Options) -> Result<bool, BadOption> {
+        let is_kafka = options.text("filetype").is_some_and(|name| name.eq_ignore_ascii_case("kafka"));
+        let has_way = match self.environment.check_only {
+            true => is_kafka && !self.settings.list("kafka.brokers").is_empty(),
+            false => self.carriage.is_some(),
+        };
+        match is_kafka && !has_way {
+            true => {
+                Err(options.bad("filetype", "another type, since only a sensor with kafka.brokers writes to Kafka"))
+            }
+            false => Ok(is_kafka),
+        }
+    }
+
+    /// The destination of EVE records that go to Kafka.
+    pub fn carried(&mut self, options: &dyn Options) -> Result<Sinks, BadOption> {
+        let block_size = block_size(options)?;
+        let sink = match &self.carriage {
+            Some(carriage) if !self.environment.check_only => carriage.sink(None, block_size),
+            _ => Sink::nowhere(self.health("Kafka")),
+        };
+        Ok(Sinks(vec![self.sinks.push_mut(sink).clone()]))
     }
 
     /// The destination of a log of text, as its `filetype` and `filename` give it.

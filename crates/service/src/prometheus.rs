@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The most bytes of a request's head.
 const LARGEST_REQUEST: usize = 16 << 10;
 /// How the names of counters that can fall end.
-const GAUGES: [&str; 4] = ["memuse", ".active", ".active_sessions", "_pkt_size"];
+const GAUGES: [&str; 6] = ["kafka.waiting", "kafka.spool_bytes", "memuse", ".active", ".active_sessions", "_pkt_size"];
 
 /// Where to listen, if the settings turn the endpoint on.
 pub fn address(options: &dyn Options) -> Result<Option<SocketAddr>, BadOption> {

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use engine::Engine;
 use engine::run::Totals;
 use engine::settings::{Settings, Sources};
+use engine::{Engine, RuleRequest};
 
 use crate::{Queue, systemd};
 
@@ -79,12 +79,18 @@ impl Sensor {
 
     /// Reads the settings and the rules again. A failure has been logged.
     pub(crate) fn reload(&self) -> Result<(), String> {
+        self.reload_with(None)
+    }
+
+    /// The same, with `other` rules from now on if they load.
+    pub fn reload_with(&self, other: Option<&RuleRequest>) -> Result<(), String> {
         let _alone = self.reloading.lock().unwrap_or_else(PoisonError::into_inner);
         self.is_reload_due.store(false, Ordering::SeqCst);
         systemd::reloading();
         log::info!("rule reload starting");
         let settings = Settings::load(&self.sources).map_err(|error| error.to_string());
-        let result = settings.and_then(|settings| self.engine.reload(&settings).map_err(|error| error.to_string()));
+        let result =
+            settings.and_then(|settings| self.engine.reload(&settings, other).map_err(|error| error.to_string()));
         let result = result.map_err(|error| format!("rule reload failed, and the old rules stay in force: {error}"));
         match &result {
             Ok(()) => log::info!("rule reload complete"),

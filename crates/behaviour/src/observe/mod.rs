@@ -19,25 +19,37 @@ use self::counts::Counts;
 pub use self::counts::HomeNet;
 use self::logins::Logins;
 use self::names::Names;
-use crate::windows::{Key, Merger};
+use crate::windows::{Key, Merger, Window};
 use crate::{Finding, Judge, Measure};
 
 /// Volume is counted in steps of this many bytes.
 const VOLUME_STEP: u64 = 16 << 10;
 
+/// Takes whole windows in place of the judge, to have them judged with those of other sensors.
+pub trait Outlet: std::fmt::Debug + Send + Sync {
+    /// With these, it has had every window that ends by the second `complete_to`. `None` ends the traffic.
+    fn pass(&self, windows: Vec<(usize, Window)>, complete_to: Option<u64>);
+}
+
 /// What the workers of a run share. They lock it once for each second of packet time, at most.
 pub struct Behaviour {
     shared: Mutex<(Merger, Judge)>,
     home: HomeNet,
+    outlet: Option<Arc<dyn Outlet>>,
 }
 
 impl Behaviour {
-    /// Reads `behaviour`. `None` where it is turned off.
-    pub fn new(options: &dyn Options, workers: usize, home: HomeNet) -> Result<Option<Arc<Self>>, BadOption> {
-        if !options.flag("behaviour.enabled", false)? {
+    /// Reads `behaviour`. `None` where it is turned off, which it never is with an outlet.
+    pub fn new(
+        options: &dyn Options,
+        workers: usize,
+        home: HomeNet,
+        outlet: Option<Arc<dyn Outlet>>,
+    ) -> Result<Option<Arc<Self>>, BadOption> {
+        if !options.flag("behaviour.enabled", false)? && outlet.is_none() {
             return Ok(None);
         }
-        Ok(Some(Arc::new(Self { shared: Mutex::new((Merger::new(workers), Judge::new(options)?)), home })))
+        Ok(Some(Arc::new(Self { shared: Mutex::new((Merger::new(workers), Judge::new(options)?)), home, outlet })))
     }
 }
 
@@ -121,6 +133,11 @@ impl Observer {
         let ended = self.counts.collector.take(now);
         let (merger, judge) = &mut *self.behaviour.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let whole = merger.hand_in(self.worker, now, ended);
+        if let Some(outlet) = &self.behaviour.outlet {
+            self.evicted += whole.iter().map(|(_, window)| window.evicted).sum::<u64>();
+            outlet.pass(whole, merger.complete_to());
+            return Vec::new();
+        }
         let findings: Vec<_> = whole.into_iter().flat_map(|(series, window)| judge.judge(series, window)).collect();
         self.notices += findings.len() as u64;
         self.evicted += judge.take_evicted();

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use wire::Timestamp;
 
-use super::Window;
+use super::{GRACE, Window};
 
 /// The most tallies that wait for a worker that lags. Past it the oldest windows go on without that worker.
 const MOST_WAITING: usize = 1 << 20;
@@ -47,6 +47,9 @@ impl Merger {
         now: Option<Timestamp>,
         windows: Vec<(usize, Window)>,
     ) -> Vec<(usize, Window)> {
+        if self.complete_to().is_none() {
+            self.workers.fill(Progress::Unstarted);
+        }
         for (series, window) in windows {
             match self.waiting.entry((window.start + window.seconds, series)) {
                 Entry::Vacant(place) => _ = place.insert(window),
@@ -65,9 +68,16 @@ impl Merger {
             is_whole
         });
         let whole = whole.map(|((_, series), window)| (series, window)).collect();
-        if self.workers.iter().all(|&progress| progress == Progress::Finished) {
-            self.workers.fill(Progress::Unstarted);
-        }
         whole
+    }
+
+    /// The second by which all windows that end have been given. `None` once every worker's run has ended.
+    pub fn complete_to(&self) -> Option<u64> {
+        let second = |progress: &Progress| match progress {
+            Progress::Unstarted => Some(0),
+            Progress::At(now) => Some(now.seconds().saturating_sub(GRACE)),
+            Progress::Finished => None,
+        };
+        self.workers.iter().filter_map(second).min()
     }
 }

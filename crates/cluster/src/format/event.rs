@@ -88,7 +88,7 @@ impl Stamper {
         Self { stem: format!("{VERSION}-{run}-"), serial: 0, id: Vec::new(), record: Vec::new() }
     }
 
-    /// The key and the value for a JSON object that has members. `members` are added to it, and each starts with a comma.
+    /// The key and the value for a JSON object. `members` are added to it, and each starts with a comma.
     pub fn stamp(&mut self, record: &[u8], members: &str) -> (&[u8], &[u8]) {
         self.serial += 1;
         self.id.clear();
@@ -99,6 +99,9 @@ impl Stamper {
         self.record.clear();
         for part in [open, members.as_bytes(), br#","event_id":""#, &self.id, br#""}"#] {
             self.record.extend_from_slice(part);
+        }
+        if open == b"{" {
+            self.record.remove(1);
         }
         (&self.id, &self.record)
     }

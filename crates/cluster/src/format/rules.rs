@@ -16,6 +16,9 @@ const MOST_CHUNKS: usize = 128;
 /// How many chunks a reader holds: those of two sets of the largest size. Past it the oldest are forgotten.
 const MOST_HELD: usize = 2 * MOST_CHUNKS;
 const LONGEST_KEY: usize = 64;
+const NEXT_FILE: &str = "\n# lapwing: next file\n";
+/// Any further files count as part of the last.
+const MOST_FILES: usize = 10_000;
 const MANIFEST: &str = "manifest";
 /// How many digits of the digest make a set's version.
 const VERSION_DIGITS: usize = 12;
@@ -31,6 +34,15 @@ pub struct RuleText {
 impl RuleText {
     pub fn new(text: Vec<u8>) -> Self {
         Self { digest: hex::encode(Sha256::digest(&text)), text }
+    }
+
+    /// Files are kept apart, since each may be in a dialect of its own. Their names are left behind.
+    pub fn of_files<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        Self::new(texts.collect::<Vec<_>>().join(NEXT_FILE).into())
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        String::from_utf8_lossy(&self.text).splitn(MOST_FILES, NEXT_FILE).map(str::to_owned).collect()
     }
 
     /// The same text always has the same.

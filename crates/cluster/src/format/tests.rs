@@ -15,6 +15,7 @@ fn identical_records_get_different_ids_which_are_their_keys() {
     assert_eq!(value, br#"{"a":1,"b":2,"event_id":"1-00000000000000ab-2"}"#);
     let id = RecordId::from_key(key).unwrap();
     assert_eq!((id, id.to_string().as_bytes()), (RecordId { run: Run(0xab), serial: 2 }, key));
+    assert_eq!(stamper.stamp(b"{}", "").1, br#"{"event_id":"1-00000000000000ab-3"}"#);
     assert!(RecordId::from_key(b"2-00000000000000ab-2").is_err());
 }
 

@@ -111,11 +111,6 @@ impl WindowPacker {
         rest.try_for_each(|(shard, part)| shard.add(series, &part, send))
     }
 
-    /// Whether anything has been added that has not been sent.
-    pub fn holds_windows(&self) -> bool {
-        self.shards.iter().any(|shard| !shard.lines.is_empty())
-    }
-
     /// Sends every shard a message, with what is left for it. `complete_to` is `None` once the traffic has ended.
     pub fn flush(&mut self, complete_to: Option<u64>, send: &mut dyn FnMut(u8, &[u8])) -> Result<(), Error> {
         self.shards.iter_mut().try_for_each(|shard| {

@@ -1,17 +1,14 @@
 //! Making clients, and hearing their complaints.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Mutex;
 
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::{Connection, Error};
-
-/// A client retries several times a second. Its trouble is told no more often than this.
-const QUIET: Duration = Duration::from_secs(60);
+use crate::warning::Warning;
+use crate::{Connection, Error, lock};
 
 /// A client of any kind. The user's properties override `defaults`, and `fixed` override the user's.
 pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
@@ -33,6 +30,11 @@ pub fn create<C: ClientContext, T: FromClientConfigAndContext<C>>(
     })
 }
 
+/// Finds what librdkafka has against the settings, and the certificates that they name, without calling a broker.
+pub fn check(connection: &Connection) -> Result<(), Error> {
+    create(connection, &[], &[("bootstrap.servers", "")], Context::quiet()).map(drop::<BaseConsumer<Context>>)
+}
+
 /// Logs a client's trouble sparingly, and remembers the latest. A context of another type can pass its calls on to one.
 #[derive(Default)]
 pub struct Context {
@@ -43,7 +45,7 @@ pub struct Context {
 #[derive(Default)]
 struct Trouble {
     latest: Option<String>,
-    told: Option<Instant>,
+    warning: Warning,
 }
 
 impl Context {
@@ -54,11 +56,10 @@ impl Context {
 
     /// An error for a request that failed. What the client last complained of says more than a timeout does.
     pub fn failure(&self, what: &str, error: impl std::fmt::Display) -> Error {
-        Error::Kafka(format!("cannot {what}: {}", self.trouble().latest.take().unwrap_or_else(|| error.to_string())))
-    }
-
-    fn trouble(&self) -> MutexGuard<'_, Trouble> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+        Error::Kafka(format!(
+            "cannot {what}: {}",
+            lock(&self.trouble).latest.take().unwrap_or_else(|| error.to_string())
+        ))
     }
 }
 
@@ -72,11 +73,10 @@ impl ClientContext for Context {
         if let Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF) = error.rdkafka_error_code() {
             return;
         }
-        let mut trouble = self.trouble();
+        let mut trouble = lock(&self.trouble);
         trouble.latest = Some(reason.to_owned());
-        if !self.is_quiet && trouble.told.is_none_or(|told| told.elapsed() >= QUIET) {
-            trouble.told = Some(Instant::now());
-            log::warn!("Kafka: {reason}");
+        if !self.is_quiet {
+            trouble.warning.tell(format_args!("Kafka: {reason}"));
         }
     }
 }

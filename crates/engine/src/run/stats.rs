@@ -48,6 +48,13 @@ pub struct Snapshot {
     pub rules: Option<RuleCounts>,
 }
 
+impl Snapshot {
+    /// The sum of the totals that `pattern` names, in which one `*` stands for any text.
+    pub fn count(&self, pattern: &str) -> u64 {
+        crate::accounts::sum(&self.totals, pattern)
+    }
+}
+
 impl Engine {
     /// Asks the running workers for their counters. Records that these count have been handed to the logs.
     /// Between runs, gives those of the last.

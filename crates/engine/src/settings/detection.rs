@@ -22,7 +22,7 @@ pub fn loader(options: &dyn Options) -> Result<rules::Options, BadOption> {
 }
 
 /// The files of `rule-files`, which may be patterns.
-pub(crate) fn rule_files(options: &dyn Options) -> Vec<PathBuf> {
+pub fn rule_files(options: &dyn Options) -> Vec<PathBuf> {
     paths(options, "default-rule-path", "rule-files")
 }
 

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use protocols::{NoOptions, Options};
 
 pub use audit::{Audit, UnknownSetting};
-pub use detection::loader as rule_options;
+pub use detection::{loader as rule_options, rule_files};
 use tree::{Node, Origin};
 
 #[derive(Debug, thiserror::Error)]

@@ -40,12 +40,16 @@ impl Inspection {
         !self.captures.is_empty()
     }
 
-    /// Puts the built-in EVE log in the place of all outputs, so that a sensor's own logs are left alone.
+    /// Puts the built-in EVE log in the place of all outputs, so that a sensor's own logs and topics are left alone.
     fn overrides(&self) -> Result<Vec<(String, String)>, Failure> {
         let built_in = Settings::load(&Sources::default())?.dump();
         let eve_log = built_in.iter().filter(|line| line.starts_with(EVE_LOG) && !line.ends_with("(null)"));
         let extras = ALERT_EXTRAS.iter().map(|extra| format!("{EVE_LOG}types.0.alert.{extra}=yes"));
-        let ours = ["outputs=".to_owned()].into_iter().chain(eve_log.cloned()).chain(extras);
+        let ours = ["outputs=", "kafka=", "zeek-logs.filetype="]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(eve_log.cloned())
+            .chain(extras);
         let ours: Vec<_> = ours.map(|line| name_and_value(&line)).collect::<Result<_, _>>()?;
         Ok([ours, self.set.clone()].concat())
     }

@@ -35,9 +35,17 @@ use crate::writer::{MakeWriter, Writer};
 use crate::{FlowEnd, FlowView, Inspected, Notice, OutputError, PacketView, Source, Stats};
 
 pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, OutputError> {
-    let common = Arc::new(Common::read(options, setup)?);
+    let mut common = Common::read(options, setup)?;
     let style = Arc::new(Style::read(options, setup)?);
-    let sinks = setup.log(options, "eve.json")?;
+    let sinks = match setup.is_kafka(options)? {
+        true if !common.prefix.is_empty() => return Err(options.bad("prefix", "none for Kafka").into()),
+        true => {
+            common.host = common.host.or_else(|| Some(setup.carriage.as_ref()?.sensor().to_owned()));
+            setup.carried(options)?
+        }
+        false => setup.log(options, "eve.json")?,
+    };
+    let common = Arc::new(common);
     Ok(Box::new(move |worker| {
         Box::new(Eve {
             style: style.clone(),

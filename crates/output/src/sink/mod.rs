@@ -4,6 +4,7 @@
 //! large blocks. A sink never fails: what it cannot deliver is counted in its [`Health`], and the
 //! next block tries again.
 
+mod carrier;
 mod file;
 mod folder;
 mod ledger;
@@ -21,6 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wire::Timestamp;
 
+pub use self::carrier::{Carriage, Carried, Carrier};
 pub use self::file::{Cover, FilePlan, Rotation};
 pub use self::folder::{Folder, append_whole};
 pub use self::names::NamePattern;

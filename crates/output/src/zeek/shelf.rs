@@ -7,7 +7,7 @@ use wire::Timestamp;
 
 use crate::OutputError;
 use crate::setup::{Entry, Setup};
-use crate::sink::{Buffer, Cover, FilePlan, Health, Sink};
+use crate::sink::{Buffer, Carriage, Cover, FilePlan, Health, Sink};
 
 const STAMP: &str = "%Y-%m-%d-%H-%M-%S";
 
@@ -15,6 +15,8 @@ pub struct Shelf {
     /// What each log's file is like, but for its name and cover.
     plan: FilePlan,
     is_json: bool,
+    /// Where rows go in place of files.
+    kafka: Option<Carriage>,
     /// Whether rows are discarded, as when settings are only checked.
     is_dry: bool,
     health: Arc<Health>,
@@ -32,9 +34,12 @@ impl Shelf {
         let options: &dyn protocols::Options = &Entry::section(setup.settings, "zeek-logs");
         let folder =
             options.text("dir").map_or(setup.environment.log_dir.clone(), |dir| setup.environment.log_dir.join(dir));
+        options.choice("filetype", &[("regular", ()), ("kafka", ())], ())?;
+        let kafka = setup.is_kafka(options)?.then(|| setup.carriage.clone()).flatten();
         Ok(Arc::new(Self {
             plan: setup.file_plan(options, &folder, "")?,
-            is_json: options.choice("format", &[("tsv", false), ("json", true)], false)?,
+            is_json: options.choice("format", &[("tsv", false), ("json", true)], false)? || kafka.is_some(),
+            kafka,
             health: setup.health(format_args!("the Zeek logs in {}", folder.display())),
             is_dry: setup.environment.check_only,
             files: Mutex::default(),
@@ -53,7 +58,11 @@ impl Shelf {
             plan.name = plan.name.renamed(format!("{name}.log"));
             plan.rotation.share_budget(1);
             let health = self.health.clone();
-            let sink = if self.is_dry { Sink::nowhere(health) } else { Sink::lazy_file(plan, health) };
+            let sink = match &self.kafka {
+                _ if self.is_dry => Sink::nowhere(health),
+                Some(carriage) => carriage.sink(Some(name), Sink::BLOCK_SIZE),
+                None => Sink::lazy_file(plan, health),
+            };
             files.push(Shelved { name: name.to_owned(), columns: columns.to_owned(), sink: sink.clone() });
             sink
         });

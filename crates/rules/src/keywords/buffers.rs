@@ -157,6 +157,7 @@ fn filesize(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
 }
 
 fn file_digest(draft: &mut Draft<'_, '_>, algorithm: Digest, argument: &str) -> Result {
+    draft.context.allow_file()?;
     file_test(draft, argument, |list| {
         let (negated, list) = negation(list);
         Ok(FileTest::Digest { algorithm, list: unquoted(list).into(), negated })

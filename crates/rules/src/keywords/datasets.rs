@@ -60,6 +60,7 @@ fn declaration(draft: &Draft<'_, '_>, name: &str, options: &str) -> Result<(SetD
         match option {
             "type" => set.kind = Some(choice(value, &SetKind::NAMES)?),
             "load" | "save" | "state" => {
+                draft.context.allow_file()?;
                 if option != "save" {
                     set_once(&mut set.load, value.into(), "the file to load")?;
                 }

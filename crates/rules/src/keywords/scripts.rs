@@ -11,7 +11,8 @@ pub(super) const KEYWORDS: &[Builtin] = &[
         .suricata(),
 ];
 
-fn file(text: &str) -> Result<Box<str>> {
+fn file(draft: &Draft<'_, '_>, text: &str) -> Result<Box<str>> {
+    draft.context.allow_file()?;
     let name = unquoted(text.trim());
     ensure!(!name.is_empty(), "the name of a script is missing");
     Ok(name.into())
@@ -20,13 +21,14 @@ fn file(text: &str) -> Result<Box<str>> {
 fn lua(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
     let (negated, name) = negation(argument);
     draft.pending.content_is_latest = false;
-    draft.rule.scripts.push(ScriptTest { file: file(name)?, negated, variables: draft.variables.clone() });
+    let file = file(draft, name)?;
+    draft.rule.scripts.push(ScriptTest { file, negated, variables: draft.variables.clone() });
     Ok(())
 }
 
 /// As in Suricata, arguments keep the blanks around them.
 fn luaxform(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
     let mut items = argument.split(',');
-    let file = file(items.next().unwrap_or_default())?;
+    let file = file(draft, items.next().unwrap_or_default())?;
     draft.transform(Transform::Script { file, arguments: items.map(Box::from).collect() })
 }

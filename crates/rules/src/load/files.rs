@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const LARGEST_FILE: u64 = 1 << 30;
 
 /// The file itself, the `.rules` files in a folder, or the matches of a pattern, in order of name.
-pub(super) fn expand(pattern: &Path) -> Vec<PathBuf> {
+pub fn expand(pattern: &Path) -> Vec<PathBuf> {
     let text = pattern.to_string_lossy();
     let pattern = match pattern {
         folder if folder.is_dir() => format!("{}/*.rules", glob::Pattern::escape(&text)),

@@ -17,7 +17,7 @@ use foldhash::HashMap;
 
 pub(crate) use catalog::Catalog;
 use entries::{entries, starts_rule};
-pub use files::read as read_text;
+pub use files::{expand as rule_files_at, read as read_text};
 pub use report::Report;
 
 use crate::parse::value::{first_word, number, unquoted};
@@ -56,6 +56,7 @@ pub struct Options {
 struct RuleFile {
     path: Arc<Path>,
     lossy: bool,
+    is_foreign: bool,
     /// Each with its line. Texts are kept apart, so that each is freed as soon as it has been parsed.
     rules: Vec<(u32, Box<str>, Dialects)>,
 }
@@ -79,7 +80,13 @@ impl<'v> Loader<'v> {
     pub fn new(vocabulary: &'v dyn Vocabulary, mut options: Options) -> Self {
         let sets = Sets::new(std::mem::take(&mut options.variables));
         Self {
-            context: Context { lexicon: Lexicon::new(vocabulary), sets, catalog: Catalog::new(), options },
+            context: Context {
+                lexicon: Lexicon::new(vocabulary),
+                sets,
+                catalog: Catalog::new(),
+                options,
+                is_foreign: false,
+            },
             files: Vec::new(),
             path_variables: HashMap::default(),
             including: Vec::new(),
@@ -121,6 +128,13 @@ impl<'v> Loader<'v> {
         self.add(name, text, false);
     }
 
+    /// The same for text from another machine, which may name no file of this one.
+    pub fn add_foreign_text(&mut self, name: &Path, text: &str) {
+        self.context.is_foreign = true;
+        self.add(name, text, text.contains(char::REPLACEMENT_CHARACTER));
+        self.context.is_foreign = false;
+    }
+
     fn add(&mut self, path: &Path, text: &str, lossy: bool) {
         let file: Arc<Path> = path.into();
         self.including.push(path.canonicalize().unwrap_or_else(|_| path.into()));
@@ -153,7 +167,7 @@ impl<'v> Loader<'v> {
             self.report.note(about_file(path, message).into_warning());
         }
         self.including.pop();
-        self.files.push(RuleFile { path: file, lossy, rules });
+        self.files.push(RuleFile { path: file, lossy, is_foreign: self.context.is_foreign, rules });
     }
 
     fn survey(&mut self, rule: &str) -> Dialects {
@@ -205,6 +219,7 @@ impl<'v> Loader<'v> {
     }
 
     fn include(&mut self, name: &str, from: &Path) -> parse::Result {
+        self.context.allow_file()?;
         ensure!(!name.is_empty(), "`include` needs a file");
         let path = from.parent().unwrap_or(from).join(self.expand_path(name)?);
         ensure!(self.including.len() < DEEPEST_INCLUDE, "includes are nested more than {DEEPEST_INCLUDE} deep");
@@ -220,6 +235,7 @@ impl<'v> Loader<'v> {
     pub fn finish(mut self, mut accept: impl FnMut(Rule)) -> Report {
         let mut contested = BTreeMap::new();
         for file in std::mem::take(&mut self.files) {
+            self.context.is_foreign = file.is_foreign;
             let preference = Preference::of(file.rules.iter().map(|&(.., dialects)| dialects));
             for (line, text, dialects) in file.rules {
                 let location = Location { file: file.path.clone(), line };

@@ -37,6 +37,16 @@ pub(crate) struct Context<'v> {
     pub sets: Sets,
     pub catalog: Catalog,
     pub options: Options,
+    /// Whether the text at hand came from another machine.
+    pub is_foreign: bool,
+}
+
+impl Context<'_> {
+    /// To be called wherever text names a file.
+    pub fn allow_file(&self) -> Result {
+        ensure!(!self.is_foreign, "published rules may not name files");
+        Ok(())
+    }
 }
 
 pub(crate) struct Source<'t> {
