@@ -13,6 +13,14 @@ pub struct Needle {
     probes: [u16; 2],
 }
 
+/// The bit that makes a letter small, in each byte of `word` that is a capital.
+#[inline]
+fn case_bits(word: u64) -> u64 {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let at_least = |bound: u8| (word & each(0x7f)) + each(0x80 - bound);
+    (at_least(b'A') & !at_least(b'Z' + 1) & !word & each(0x80)) >> 2
+}
+
 impl Needle {
     /// `bytes` must not be empty.
     pub fn new(bytes: &[u8], nocase: bool) -> Self {
@@ -38,7 +46,22 @@ impl Needle {
         let Some(text) = haystack.get(at..at + self.bytes.len()) else { return false };
         // Most comparisons fail at once, which is not worth a call.
         let starts_alike = text.first().zip(self.bytes.first()).is_none_or(|(a, b)| a | 0x20 == b | 0x20);
-        starts_alike && if self.nocase { text.eq_ignore_ascii_case(&self.bytes) } else { *text == *self.bytes }
+        starts_alike && self.equals(text)
+    }
+
+    /// Compares word by word, the last of which overlaps the one before it.
+    #[inline]
+    fn equals(&self, text: &[u8]) -> bool {
+        let (Some(own_last), Some(last)) = (self.bytes.last_chunk(), text.last_chunk()) else {
+            let fold = |byte: &u8| if self.nocase { byte.to_ascii_lowercase() } else { *byte };
+            return text.iter().map(fold).eq(self.bytes.iter().copied());
+        };
+        let fold = if self.nocase { u64::MAX } else { 0 };
+        let same = |(own, word): (&[u8; 8], &[u8; 8])| {
+            let word = u64::from_ne_bytes(*word);
+            u64::from_ne_bytes(*own) == word | case_bits(word) & fold
+        };
+        same((own_last, last)) && self.bytes.as_chunks().0.iter().zip(text.as_chunks().0).all(same)
     }
 
     /// Where the first occurrence starts.
@@ -154,8 +177,18 @@ mod tests {
     use super::*;
     use crate::testing::{seeded, text};
 
-    proptest! {
-        #![proptest_config(seeded())]
+    #[test]
+    fn only_letters_have_two_cases() {
+        for (own, other) in (0..=u8::MAX).flat_map(|own| (0..=u8::MAX).map(move |other| (own, other))) {
+            for (length, place) in [(3, 1), (8, 7), (19, 9), (19, 18)] {
+                let with = |byte| (0..length).map(|at| if at == place { byte } else { b'q' }).collect::<Vec<_>>();
+                assert_eq!(Needle::new(&with(own), true).is_at(&with(other), 0), own.eq_ignore_ascii_case(&other));
+                assert_eq!(Needle::new(&with(own), false).is_at(&with(other), 0), own == other);
+            }
+        }
+    }
+
+    proptest! { #![proptest_config(seeded())]
 
         #[test]
         fn every_path_finds_the_first_occurrence(needle in text(1..6), haystack in text(0..600), nocase: bool) {

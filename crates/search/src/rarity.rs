@@ -27,19 +27,27 @@ impl Rarity {
 
     pub fn learn<'a>(literals: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut counts = vec![0_u16; 1 << Self::BITS].into_boxed_slice();
-        for gram in literals.into_iter().flat_map(<[u8]>::array_windows) {
-            let count = &mut counts[Self::slot(gram)];
+        for slot in literals.into_iter().flat_map(Self::slots) {
+            let count = &mut counts[slot];
             *count = count.saturating_add(1);
         }
         Self { counts }
     }
 
-    fn slot(gram: &[u8; 4]) -> usize {
-        ((u32::from_le_bytes(*gram) | FOLD).wrapping_mul(0x9e37_79b1) >> (32 - Self::BITS)) as usize
+    /// A literal that is shorter than a gram counts as one.
+    fn slots(bytes: &[u8]) -> impl Iterator<Item = usize> {
+        let short = (bytes.len() < 4).then(|| bytes.iter().fold(1, |word, &byte| word << 8 | u32::from(byte)));
+        let grams = bytes.array_windows().map(|gram| u32::from_le_bytes(*gram) | FOLD).chain(short);
+        grams.map(|gram| (gram.wrapping_mul(0x9e37_79b1) >> (32 - Self::BITS)) as usize)
+    }
+
+    /// Whether some thirty literals or more hold every part of it.
+    pub fn is_commonplace(&self, bytes: &[u8]) -> bool {
+        self.popularity(bytes) >= 10
     }
 
     fn popularity(&self, bytes: &[u8]) -> i32 {
-        let least = bytes.array_windows().map(|gram| self.counts[Self::slot(gram)]).min().unwrap_or(0);
+        let least = Self::slots(bytes).map(|slot| self.counts[slot]).min().unwrap_or(0);
         (u32::from(least) + 1).pow(2).ilog2() as i32
     }
 

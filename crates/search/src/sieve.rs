@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use crate::Simd;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ByteSet([u64; 4]);
 
 impl ByteSet {
@@ -15,6 +15,7 @@ impl ByteSet {
         (0..=u8::MAX).filter(|&byte| wanted(byte)).collect()
     }
 
+    #[inline]
     pub fn contains(&self, byte: u8) -> bool {
         self.0[usize::from(byte >> 6)] >> (byte & 63) & 1 != 0
     }

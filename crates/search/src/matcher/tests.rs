@@ -38,6 +38,24 @@ fn table_of_cases() {
     }
 }
 
+#[test]
+fn a_lone_occurrence_is_found_wherever_it_lies() {
+    for (wanted, others) in ["Z", "Zq", "Zqx", "ZZZZ", "Zqxjkw"].into_iter().flat_map(|it| [(it, 1), (it, 9), (it, 90)])
+    {
+        let texts = [wanted.to_owned()].into_iter().chain((0..others).map(|number| format!("#{number:02}")));
+        let literals: Vec<_> = texts.map(|text| Literal::anywhere(Needle::new(text.as_bytes(), false))).collect();
+        let matcher = Algorithm::build_default(literals, &Rarity::learn([]));
+        for length in (wanted.len()..140).chain([300]) {
+            for at in 0..=length - wanted.len() {
+                let (mut haystack, mut hits) = (vec![b'-'; length], Hits::default());
+                haystack[at..at + wanted.len()].copy_from_slice(wanted.as_bytes());
+                matcher.scan(&haystack, &mut hits);
+                assert_eq!(hits.as_slice(), [0], "{wanted} at {at} of {length}, among {others}");
+            }
+        }
+    }
+}
+
 fn literals(shortest: usize) -> impl Strategy<Value = Vec<Literal>> {
     let bounds = prop_oneof![3 => Just((0, u32::MAX)), 1 => (0..20_u32, 0..300_u32)];
     let literal = (text(shortest..shortest + 5), any::<bool>(), bounds)

@@ -10,6 +10,8 @@ mod buckets;
 mod filter;
 mod table;
 
+use smallvec::SmallVec;
+
 use self::buckets::Buckets;
 use self::table::Table;
 use super::{Hits, Literal, Matcher};
@@ -27,8 +29,7 @@ const BRIEF: usize = 64;
 pub struct Grams {
     literals: Vec<Literal>,
     /// Most have one pass, which is then a pointer nearer.
-    first: Option<Pass>,
-    later: Vec<Pass>,
+    passes: SmallVec<[Pass; 1]>,
     /// In place of several passes, for a brief haystack.
     brief: Option<Box<Pass>>,
 }
@@ -58,12 +59,11 @@ impl Grams {
         let are_many_long = rest.iter().filter(|literal| !is_short(literal)).count() > FEW;
         let (short, rest) = rest.into_iter().partition(|literal| are_many_long && is_short(literal));
         let parts: [Vec<Numbered<'_>>; 3] = [rest, short, head];
-        let mut passes = parts.iter().filter_map(|part| Pass::new(part, rarity, simd));
-        let (first, later) = (passes.next(), passes.collect::<Vec<_>>());
+        let passes: SmallVec<_> = parts.iter().filter_map(|part| Pass::new(part, rarity, simd)).collect();
         let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
-        let brief = (!later.is_empty()).then(|| (0..).zip(&literals).filter(fits).collect::<Vec<_>>());
+        let brief = (passes.len() > 1).then(|| (0..).zip(&literals).filter(fits).collect::<Vec<_>>());
         let brief = brief.filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
-        Self { first, later, brief: brief.and_then(|all| Pass::new(&all, rarity, simd)).map(Box::new), literals }
+        Self { passes, brief: brief.and_then(|all| Pass::new(&all, rarity, simd)).map(Box::new), literals }
     }
 }
 
@@ -79,7 +79,7 @@ impl Pass {
         Some(Self { method, reach })
     }
 
-    #[inline(never)]
+    #[inline]
     fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
         let haystack = &haystack[..haystack.len().min(self.reach)];
         match &self.method {
@@ -93,10 +93,11 @@ impl Pass {
 
 impl Matcher for Grams {
     fn scan(&self, haystack: &[u8], hits: &mut Hits) {
-        if let Some(pass) = self.brief.as_ref().filter(|_| haystack.len() <= BRIEF) {
-            return pass.scan(&self.literals, haystack, hits);
-        }
-        for pass in self.first.iter().chain(&self.later) {
+        let passes = match &self.brief {
+            Some(pass) if haystack.len() <= BRIEF => std::slice::from_ref(&**pass),
+            _ => &self.passes,
+        };
+        for pass in passes {
             pass.scan(&self.literals, haystack, hits);
         }
     }
