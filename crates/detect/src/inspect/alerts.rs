@@ -28,25 +28,30 @@ impl Inspection<'_> {
     #[inline]
     pub fn settle(&mut self) {
         if !self.work.matches.is_empty() {
-            let mut matches = std::mem::take(&mut self.work.matches);
-            matches.sort_by_key(|found| (found.rank, found.tx));
-            // A Snort 3 rule may match both the stream and the HTTP body in it.
-            matches.dedup_by(|later, earlier| {
-                let [one, other] = [later.rank, earlier.rank].map(|rank| &self.rules.programs[rank as usize]);
-                one.outcome.signature == other.outcome.signature && one.kind != other.kind
-            });
-            for found in matches.drain(..) {
-                if self.alert(found) == Some(Action::Pass) {
-                    break;
-                }
-            }
-            self.work.matches = matches;
+            self.raise_alerts();
         }
         if !self.view.pseudo {
             let packet = self.view.packet;
             self.findings.tagged |= self.state.extras.as_mut().is_some_and(|extras| extras.tags.cover(packet));
             self.findings.tagged |= self.rules.shared.is_tagged(&*self.work.machine.gate, packet);
         }
+    }
+
+    #[inline(never)]
+    fn raise_alerts(&mut self) {
+        let mut matches = std::mem::take(&mut self.work.matches);
+        matches.sort_by_key(|found| (found.rank, found.tx));
+        // A Snort 3 rule may match both the stream and the HTTP body in it.
+        matches.dedup_by(|later, earlier| {
+            let [one, other] = [later.rank, earlier.rank].map(|rank| &self.rules.programs[rank as usize]);
+            one.outcome.signature == other.outcome.signature && one.kind != other.kind
+        });
+        for found in matches.drain(..) {
+            if self.alert(found) == Some(Action::Pass) {
+                break;
+            }
+        }
+        self.work.matches = matches;
     }
 
     /// Gives the action taken, if any.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use flow::Direction;
 use protocols::{AnyTx, Body, FieldKind, File, FileState, ProtocolId, Values, Window};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use wire::Packet;
 
 use super::Inspection;
@@ -61,14 +61,22 @@ impl<'a> Side<'a> {
             Source::Protocol(FieldKind::Body) => {
                 let binding = field.binding(self.protocol);
                 let ended = self.complete || Some(self.progress) > binding.stages[self.direction];
-                Some(self.tx.body(binding.index, self.direction).map(|body| (body, ended)).into_iter().collect())
+                Some(
+                    self.tx
+                        .body(binding.index, self.direction)
+                        .map_or_else(SmallVec::new, |body| smallvec![(body, ended)]),
+                )
             }
             _ => None,
         }
     }
 
-    fn window(&self, body: &'a Body, ended: bool) -> Option<Window<'a>> {
-        if self.in_retrospect { Some(Window { offset: 0, data: body.kept() }) } else { body.window(ended) }
+    #[inline(never)]
+    fn windows(&self, field: &Field) -> Option<SmallVec<[Window<'a>; 2]>> {
+        let window = |&(body, ended): &(&'a Body, bool)| {
+            if self.in_retrospect { Some(Window { offset: 0, data: body.kept() }) } else { body.window(ended) }
+        };
+        Some(self.bodies(field)?.iter().filter_map(window).collect())
     }
 }
 
@@ -77,10 +85,8 @@ impl<'a> Place<'a> {
     #[inline]
     fn windows(&self, origin: Origin) -> Option<SmallVec<[Window<'a>; 2]>> {
         match (self, origin) {
-            (Self::Raw(window), _) => Some([*window].into_iter().collect()),
-            (Self::Transaction(side), Origin::Field(field)) => Some(
-                side.bodies(field.field())?.into_iter().filter_map(|(body, ended)| side.window(body, ended)).collect(),
-            ),
+            (Self::Raw(window), _) => Some(smallvec![*window]),
+            (Self::Transaction(side), Origin::Field(field)) if field.field().is_body() => side.windows(field.field()),
             _ => None,
         }
     }

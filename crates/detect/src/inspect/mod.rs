@@ -237,20 +237,34 @@ impl Inspection<'_> {
         &mut self,
         kind: Kind,
         mut select: impl FnMut(&mut Self),
+        attempt: impl FnMut(&mut Self, Rank, &Program),
+    ) {
+        if self.select_any(&mut select) {
+            self.try_selected(kind, select, attempt);
+        }
+    }
+
+    #[inline]
+    fn select_any(&mut self, select: &mut impl FnMut(&mut Self)) -> bool {
+        self.work.selector.ranks().clear();
+        if self.rules.settings.prefilter {
+            select(self);
+        } else {
+            self.work.selector.ranks().extend(0..self.rules.programs.len() as Rank);
+        }
+        !self.work.selector.ranks().is_empty()
+    }
+
+    #[inline(never)]
+    fn try_selected(
+        &mut self,
+        kind: Kind,
+        mut select: impl FnMut(&mut Self),
         mut attempt: impl FnMut(&mut Self, Rank, &Program),
     ) {
         let (rules, mut next) = (self.rules, 0);
-        'select: loop {
+        'selection: loop {
             let bits = self.state.bit_summary;
-            self.work.selector.ranks().clear();
-            if rules.settings.prefilter {
-                select(self);
-            } else {
-                self.work.selector.ranks().extend(0..rules.programs.len() as Rank);
-            }
-            if self.work.selector.ranks().is_empty() {
-                return;
-            }
             self.work.selector.ranks().sort_unstable();
             self.work.lap(Stage::Prefilters);
             for place in 0..self.work.selector.ranks().len() {
@@ -275,7 +289,10 @@ impl Inspection<'_> {
                 }
                 if self.state.bit_summary != bits {
                     self.work.selector.classify(rules, self.view, self.state.bit_summary, &mut self.state.classes);
-                    continue 'select;
+                    if self.select_any(&mut select) {
+                        continue 'selection;
+                    }
+                    return;
                 }
             }
             return;

@@ -9,6 +9,7 @@ use super::Inspection;
 use super::alerts::Match;
 use super::buffers::Place;
 use crate::apps::AppSet;
+use crate::prefilter::Index;
 use crate::program::{BufferId, Condition, Kind, PayloadMode, Program, Steps};
 use crate::subject::View;
 
@@ -81,7 +82,7 @@ impl Inspection<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn select_for_packet(&mut self) {
         let view = self.view;
         let indexes = self.rules.prefilters.packets(view.packet.protocol, view.direction);
@@ -95,9 +96,14 @@ impl Inspection<'_> {
             self.select(&indexes.bare, Window { offset: 0, data: view.packet.payload });
         }
         if view.raw_ready {
-            for chunk in view.chunks(Reach::New) {
-                self.select(&indexes.stream, chunk);
-            }
+            self.select_in_stream(&indexes.stream);
+        }
+    }
+
+    #[inline(never)]
+    fn select_in_stream(&mut self, index: &Index) {
+        for chunk in self.view.chunks(Reach::New) {
+            self.select(index, chunk);
         }
     }
 

@@ -48,7 +48,7 @@ pub fn stage_named(protocol: ProtocolId, direction: Direction, name: &str) -> Op
 }
 
 impl Inspection<'_> {
-    #[inline]
+    #[inline(never)]
     pub fn transactions(&mut self, session: &mut Session) {
         let direction = self.view.direction;
         let ended = session.has_ended(direction);
@@ -303,8 +303,8 @@ impl Inspection<'_> {
 #[inline]
 fn each_due_body(prefilters: &Prefilters, side: Side<'_>, mut visit: impl FnMut(&Body)) {
     for &(field, stage) in prefilters.transactions[side.direction].bodies(side.protocol) {
-        if stage <= side.progress {
-            for (body, ended) in side.bodies(field).unwrap_or_default() {
+        if stage <= side.progress && !(field.is_of_files() && side.tx.meta().files.is_empty()) {
+            for &(body, ended) in side.bodies(field).iter().flatten() {
                 if body.window(ended).is_some() {
                     visit(body);
                 }

@@ -3,21 +3,19 @@
 use std::convert::Infallible;
 
 use protocols::Window;
-use search::{Algorithm, Entries, Hits, Literal, MatcherError, Rarity, Sieve, Simd};
+use search::{Algorithm, ByteSet, Entries, Hits, Literal, MatcherError, Rarity, Sieve, Simd};
 
 use super::class::{Class, Classifier, Guard};
 use super::finder::Finder;
 use super::hosts::{HostIndex, is_narrow};
-use super::key::{Keys, Limits};
-use super::plan::{LEADING_BYTES, LONG, Plan};
+use super::key::{self, Keys, Limits};
+use super::plan::{LEADING_BYTES, LONG, LONGER, Plan};
 use crate::program::{Program, Rank};
 use crate::subject::View;
 
 /// Up to this many rules search for their own literals quicker than one scan finds those of all.
 const WORTH_A_SCAN: usize = 6;
-/// With no literal shorter than this, the matcher tests only every fourth position...
-const LONGER: usize = 7;
-/// ...which is worth leaving up to this many shorter ones to each class's own matcher.
+/// A table of only [`LONGER`] literals is worth leaving up to this many shorter ones to each class's own matcher.
 const FEW_MEDIUM: usize = 24;
 /// A long buffer is not scanned for all its rules' literals if only this many of the rules have no tight limits.
 const FEW_OPEN: usize = 64;
@@ -78,6 +76,19 @@ pub struct Narrowed {
     gated: Entries,
     needs_tests: bool,
     open: Option<Finder<u32>>,
+    /// The TCP flags, or ICMP types, with which the sieve passes none of them if there is no data.
+    idle_details: ByteSet,
+}
+
+impl Narrowed {
+    /// A short cut for bare acknowledgements, which are nearly half of all packets.
+    #[inline]
+    pub(super) fn is_idle(&self, class: &Class, view: &View<'_>, window: Window<'_>) -> bool {
+        window.data.is_empty()
+            && window.offset == 0
+            && !class.is_listed
+            && self.idle_details.contains(key::detail(view))
+    }
 }
 
 /// The rules picked so far, and space to pick them in.
@@ -161,11 +172,12 @@ impl Index {
         let (gated, open) = places.split_at(places.partition_point(|&place| !self.rest[place as usize].is_open));
         let build = |literals| Ok::<_, Infallible>(Algorithm::build_default(literals, rarity));
         let Ok(open) = Finder::new(filed(&self.rest, open.iter().copied()), build);
-        Narrowed {
-            gated: gated.iter().map(|&place| place as usize).collect(),
-            needs_tests: gated.iter().any(|&place| self.rest[place as usize].needs_tests),
-            open,
-        }
+        let needs_tests = gated.iter().any(|&place| self.rest[place as usize].needs_tests);
+        let (gated, mut accepting) = (gated.iter().map(|&place| place as usize).collect(), Entries::default());
+        let is_idle = |detail| !self.sieve.select(Simd::best(), &key::of_nothing(detail), &gated, &mut accepting);
+        // An index with literals is seldom shown no data.
+        let idle_details = if self.long.is_none() { ByteSet::matching(is_idle) } else { ByteSet::default() };
+        Narrowed { gated, needs_tests, open, idle_details }
     }
 
     /// Whether it holds nothing that a class could lack.

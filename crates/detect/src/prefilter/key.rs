@@ -22,6 +22,23 @@ const LEADING: usize = 16;
 
 pub type Key = [u8; LEADING + LEADING_BYTES];
 
+#[inline]
+pub fn detail(view: &View<'_>) -> u8 {
+    match view.packet.transport {
+        Transport::Tcp(tcp) => tcp.flags(),
+        Transport::Icmpv4(icmp) => icmp.kind(),
+        Transport::Icmpv6(icmp) => icmp.kind(),
+        _ => 0,
+    }
+}
+
+/// The key of no data with that [`detail`], were all the shared tests to hold.
+pub fn of_nothing(detail: u8) -> Key {
+    let mut key = Key::default();
+    (key[DETAIL], key[COMMON_TESTS]) = (detail, u8::MAX);
+    key
+}
+
 /// The values that a rule allows in some bytes of the key.
 pub struct Limits(pub Vec<(usize, ByteSet)>);
 
@@ -66,12 +83,7 @@ impl Keys {
     #[inline]
     pub fn key(&self, view: &View<'_>, window: Window<'_>, with_tests: bool) -> Key {
         let mut key = Key::default();
-        key[DETAIL] = match view.packet.transport {
-            Transport::Tcp(tcp) => tcp.flags(),
-            Transport::Icmpv4(icmp) => icmp.kind(),
-            Transport::Icmpv6(icmp) => icmp.kind(),
-            _ => 0,
-        };
+        key[DETAIL] = detail(view);
 
         if with_tests {
             key[COMMON_TESTS] = bits(&self.tests, |test| packet_test(test, view));

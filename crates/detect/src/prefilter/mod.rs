@@ -281,7 +281,7 @@ fn filtering_part<'a>(program: &'a Program, buffers: &[Buffer], rarity: &Rarity)
             };
             // Every literal in a long buffer's table slows the scan of all its bytes.
             let cost = if part.is_fleeting(buffers) { 8 } else { 0 };
-            searchable.then(|| Plan::new(steps, rarity)).map(|plan| (plan.merit() - cost, buffer, plan))
+            searchable.then(|| Plan::new(steps, cost == 0, rarity)).map(|plan| (plan.merit() - cost, buffer, plan))
         });
     plans.max_by_key(|&(merit, ..)| merit).map(|(_, buffer, plan)| (buffer, plan))
 }

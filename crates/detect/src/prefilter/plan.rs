@@ -1,5 +1,7 @@
 //! What bytes must hold for some steps to match them: a literal, fixed bytes and a length.
 
+use std::borrow::Cow;
+
 use rules::{Check, Comparison, Encoding, Operand};
 use search::{ByteSet, Literal, Needle, Rarity};
 
@@ -8,6 +10,8 @@ use crate::program::{Bound, ContentStep, Step, Steps};
 
 /// Shorter literals would keep the matcher from skipping every other position.
 pub const LONG: usize = 5;
+/// With no literal shorter than this, the matcher tests only every fourth position.
+pub const LONGER: usize = 7;
 /// How many of the first bytes a sieve looks at.
 pub const LEADING_BYTES: usize = 16;
 /// A literal that may lie this much later says too little of the bytes that it must cover.
@@ -17,6 +21,8 @@ const ANYWHERE: (u32, u32) = (0, u32::MAX);
 #[derive(Clone)]
 pub struct Plan<'a> {
     best: Option<Choice<'a>>,
+    /// Of a buffer that is searched for short literals at little cost.
+    is_short: bool,
     /// Tests of bytes at fixed places near the start.
     fixed: Vec<(usize, Fixed<'a>)>,
     /// The least and the greatest length.
@@ -25,7 +31,7 @@ pub struct Plan<'a> {
 
 #[derive(Clone)]
 struct Choice<'a> {
-    needle: &'a Needle,
+    needle: Cow<'a, Needle>,
     bounds: (u32, u32),
     merit: i32,
 }
@@ -39,7 +45,20 @@ enum Fixed<'a> {
 
 impl Default for Plan<'_> {
     fn default() -> Self {
-        Self { best: None, fixed: Vec::new(), length: ANYWHERE }
+        Self { best: None, is_short: false, fixed: Vec::new(), length: ANYWHERE }
+    }
+}
+
+impl Choice<'_> {
+    /// For a literal that is much like a run of one byte: its best four bytes, with no bounds but one near the start.
+    /// The first hit then settles it, and the matcher can skip the rest of a run.
+    fn within_run(needle: &Needle, end: u32, rarity: &Rarity) -> Option<Self> {
+        let is_padding = |part: &&[u8]| matches!(part[0], 0 | b' ' | 0xff) && part.iter().all(|&byte| byte == part[0]);
+        let parts = needle.bytes().windows(4).filter(|part| !is_padding(part));
+        let part = parts.max_by_key(|part| (!Rarity::floods(part), rarity.of(part)))?;
+        let literal = Literal { needle: Needle::new(part, needle.nocase()), start: 0, end };
+        let bounds = if literal.is_near_start() { (0, end) } else { ANYWHERE };
+        Some(Self { needle: Cow::Owned(literal.needle), bounds, merit: rarity.of(part) })
     }
 }
 
@@ -49,8 +68,8 @@ fn shifted((low, high): (u32, u32), by: i64) -> (u32, u32) {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(steps: &'a Steps, rarity: &Rarity) -> Self {
-        let mut plan = Self::default();
+    pub fn new(steps: &'a Steps, is_short: bool, rarity: &Rarity) -> Self {
+        let mut plan = Self { is_short, ..Self::default() };
         // The least and the greatest place that the cursor can have.
         let mut cursor = (0, 0);
         for step in &steps.steps {
@@ -82,20 +101,24 @@ impl<'a> Plan<'a> {
         if let Some(slack) = end.checked_sub(earliest_end).filter(|&slack| slack < length.min(MOST_SLACK)) {
             self.fixed.push((start as usize, Fixed::Literal(needle, slack as usize)));
         }
-        if !Rarity::floods(needle.bytes()) {
+        let choice = if Rarity::floods(needle.bytes()) {
+            Choice::within_run(needle, end, rarity)
+        } else {
             // What many rules expect at the very start is what most of their traffic has. A sieve checks it for nothing.
             let rareness = rarity.of(needle.bytes());
             let is_preamble = rareness <= 0 && earliest_end == end && end as usize <= LEADING_BYTES;
+            let is_telling = !(is_preamble || self.is_short && rarity.is_commonplace(needle.bytes()));
             let bonuses = [
-                (length as usize >= LONG && !is_preamble, 100),
+                (length as usize >= LONG && is_telling, 100),
                 (content.fast_pattern, 10),
                 (end != u32::MAX && !is_preamble, if length as usize >= LONG { 12 } else { 30 }),
-                (length >= 7, 6),
+                (length as usize >= LONGER && is_telling, 6),
             ];
             let merit = rareness + bonuses.iter().filter(|(earned, _)| *earned).map(|(_, bonus)| bonus).sum::<i32>();
-            if self.best.as_ref().is_none_or(|best| merit > best.merit) {
-                self.best = Some(Choice { needle, bounds: (start, end), merit });
-            }
+            Some(Choice { needle: Cow::Borrowed(needle), bounds: (start, end), merit })
+        };
+        if choice.as_ref().map(|it| it.merit) > self.best.as_ref().map(|it| it.merit) {
+            self.best = choice;
         }
         (earliest_end, end)
     }
@@ -135,8 +158,9 @@ impl<'a> Plan<'a> {
     }
 
     pub fn literal(&self) -> Option<Literal> {
-        let Choice { needle, bounds: (start, end), .. } = *self.best.as_ref()?;
-        Some(Literal { needle: needle.clone(), start, end: end.min(self.length.1) })
+        let Choice { ref needle, bounds: (start, end), .. } = *self.best.as_ref()?;
+        let end = if Rarity::floods(needle.bytes()) { end } else { end.min(self.length.1) };
+        Some(Literal { needle: needle.clone().into_owned(), start, end })
     }
 
     /// The values that each of the first bytes may have.

@@ -114,7 +114,9 @@ impl Selector {
         };
         if slot != IDLE {
             let narrowed = self.narrowed.get(usize::from(slot)).unwrap_or(&index.whole);
-            index.select(narrowed, &self.class, &rules.prefilters.means.keys, view, window, &mut self.picks);
+            if !narrowed.is_idle(&self.class, view, window) {
+                index.select(narrowed, &self.class, &rules.prefilters.means.keys, view, window, &mut self.picks);
+            }
         }
     }
 
