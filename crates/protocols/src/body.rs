@@ -63,6 +63,12 @@ impl Body {
         }
     }
 
+    /// Whether all of it will still be kept once that many more bytes have come.
+    pub fn stays_whole(&self, more: usize) -> bool {
+        let is_within_limit = self.limits.limit == 0 || self.size + more as u64 <= self.limits.limit.into();
+        self.kept.len() as u64 == self.size && is_within_limit && self.stale() == 0
+    }
+
     /// The bytes that are still kept, with their place.
     pub fn held(&self) -> Window<'_> {
         Window { offset: self.dropped, data: &self.kept }
@@ -106,17 +112,22 @@ impl Body {
         self.dropped + self.kept.len() as u64
     }
 
-    /// Drops what no later window reaches, once that is most of what is kept.
     fn slide(&mut self) {
-        let inspected = self.inspected.get().max(self.end().saturating_sub(Self::MAX_BACKLOG as u64));
-        if inspected <= u64::from(self.limits.first_inspection) {
-            return;
-        }
-        let stale = inspected.saturating_sub(u64::from(self.limits.window)).saturating_sub(self.dropped) as usize;
-        if stale > self.kept.len() / 2 {
+        let stale = self.stale();
+        if stale > 0 {
             self.kept.drain(..stale);
             self.dropped += stale as u64;
         }
+    }
+
+    /// How many bytes no later window reaches, once they are most of what is kept.
+    fn stale(&self) -> usize {
+        let inspected = self.inspected.get().max(self.end().saturating_sub(Self::MAX_BACKLOG as u64));
+        if inspected <= u64::from(self.limits.first_inspection) {
+            return 0;
+        }
+        let stale = inspected.saturating_sub(u64::from(self.limits.window)).saturating_sub(self.dropped) as usize;
+        if stale > self.kept.len() / 2 { stale } else { 0 }
     }
 }
 

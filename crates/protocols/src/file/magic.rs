@@ -13,6 +13,7 @@ const MOST: usize = 0x8800;
 
 #[derive(Debug, Default)]
 pub struct Magic {
+    /// Empty for as long as the file has those bytes anyway, for `file.data`.
     head: Vec<u8>,
     description: OnceCell<String>,
 }
@@ -26,11 +27,13 @@ impl Magic {
         }
     }
 
-    pub fn description(&self, ended: bool) -> Option<&str> {
+    /// `elsewhere` is the file from its start, if `update` has been given none of it.
+    pub fn description(&self, elsewhere: &[u8], ended: bool) -> Option<&str> {
+        let head = if self.head.is_empty() { &elsewhere[..elsewhere.len().min(MOST)] } else { &self.head };
         // A disc image is blank up to its volume descriptor.
-        let blank = || self.head.len() < MOST && self.head.iter().all(|&byte| byte == 0);
-        let known = self.description.get().is_some() || ended || (self.head.len() >= ENOUGH && !blank());
-        known.then(|| self.description.get_or_init(|| describe(&self.head)).as_str())
+        let blank = || head.len() < MOST && head.iter().all(|&byte| byte == 0);
+        let known = self.description.get().is_some() || ended || (head.len() >= ENOUGH && !blank());
+        known.then(|| self.description.get_or_init(|| describe(head)).as_str())
     }
 }
 

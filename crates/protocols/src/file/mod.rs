@@ -83,6 +83,8 @@ pub struct File {
     size: u64,
     missing: u64,
     has_gaps: bool,
+    /// Whether `content` is still the whole file, so that `magic` needs no copy of its start.
+    is_magic_in_content: bool,
     description: Option<Box<Description>>,
     content: Option<Body>,
     hashes: Option<Box<Hashes>>,
@@ -102,6 +104,7 @@ impl File {
             size: 0,
             missing: 0,
             has_gaps: false,
+            is_magic_in_content: true,
             description: settings.mime.then(Box::default),
             content: settings.inspect.then(|| Body::new(limits)),
             hashes: (settings.md5 || settings.sha1 || settings.sha256).then(|| Box::new(Hashes::new(settings))),
@@ -119,8 +122,12 @@ impl File {
 
     /// Adds the next bytes, unless the file has ended.
     pub fn append(&mut self, data: &[u8]) {
+        let is_doubled = self.content.as_ref().is_some_and(|it| it.size() == self.size && it.stays_whole(data.len()));
+        if !(is_doubled && self.is_magic_in_content) {
+            self.keep_for_magic(data);
+        }
         self.show(data);
-        self.append_unseen(data);
+        self.absorb(data);
     }
 
     /// Adds bytes to `file.data` alone, for a file that rules see in another form than it travels in.
@@ -132,6 +139,20 @@ impl File {
 
     /// Adds the next bytes to all but `file.data`.
     pub fn append_unseen(&mut self, data: &[u8]) {
+        self.keep_for_magic(data);
+        self.absorb(data);
+    }
+
+    fn keep_for_magic(&mut self, data: &[u8]) {
+        if let Some(magic) = self.magic.as_mut().filter(|_| self.state == FileState::Open) {
+            if std::mem::take(&mut self.is_magic_in_content) {
+                self.content.iter().for_each(|content| magic.update(content.kept()));
+            }
+            magic.update(data);
+        }
+    }
+
+    fn absorb(&mut self, data: &[u8]) {
         if self.state != FileState::Open {
             return;
         }
@@ -142,9 +163,7 @@ impl File {
         if let Some(hashes) = &mut self.hashes {
             hashes.update(data);
         }
-        if let Some(magic) = &mut self.magic {
-            magic.update(data);
-        }
+
         if let Some(store) = &mut self.store {
             store.hold(data);
         }
@@ -230,7 +249,8 @@ impl File {
 
     /// The file's type in libmagic's words, known once enough bytes have come or the file has ended.
     pub fn magic(&self) -> Option<&str> {
-        self.magic.as_ref()?.description(self.state != FileState::Open)
+        let content = self.content.as_ref().filter(|_| self.is_magic_in_content).map_or(&[][..], Body::kept);
+        self.magic.as_ref()?.description(content, self.state != FileState::Open)
     }
 
     /// `None` where the file could never be stored.

@@ -45,6 +45,23 @@ fn the_type_waits_for_enough_bytes() {
 }
 
 #[test]
+fn the_type_outlasts_the_bytes_that_rules_are_shown() {
+    let settings = FileSettings { magic: true, inspect: true, ..FileSettings::default() };
+    let image = [&[0; 0x8001][..], b"CD001", &[0; 70_000]].concat();
+    for limit in [0, 1000, 50_000] {
+        for is_inspected in [false, true] {
+            let limits = BodyLimits { limit, first_inspection: 2000, window: 500 };
+            let mut file = File::open(b"a", Direction::ToClient, limits, &settings);
+            for part in image.chunks(700) {
+                file.append(part);
+                file.content().into_iter().filter(|_| is_inspected).for_each(Body::mark_inspected);
+            }
+            assert_eq!(file.magic(), Some("ISO 9660 CD-ROM filesystem data"), "{limit} {is_inspected}");
+        }
+    }
+}
+
+#[test]
 fn types_have_their_usual_words() {
     let mut program = vec![0; 400];
     for (at, bytes) in
