@@ -74,18 +74,16 @@ impl Judge {
         let Some(Some(case)) = self.cases.get_mut(series) else { return Vec::new() };
         case.turn_to(window.start, self.most_keys);
         let (Case { detector, current, previous }, mut findings) = (case, Vec::new());
-        self.evicted += window.evicted;
-        for (key, news) in window.into_tallies() {
-            let (tally, earlier) = (current.tally(key.clone()), previous.as_ref().and_then(|window| window.get(&key)));
-            tally.absorb(news);
+        current.take_in(window, |key, tally| {
+            let earlier = previous.as_ref().and_then(|window| window.get(key));
             if tally.count.saturating_add(earlier.map_or(0, |earlier| earlier.count)) >= detector.least_count() {
                 let both = earlier.cloned().map(|mut both| {
                     both.merge(tally);
                     both
                 });
-                detector.judge(&key, both.as_ref().unwrap_or(tally), &mut findings);
+                detector.judge(key, both.as_ref().unwrap_or(tally), &mut findings);
             }
-        }
+        });
         self.evicted += std::mem::take(&mut current.evicted);
         findings.sort_by(|one, other| (one.time, &one.key).cmp(&(other.time, &other.key)));
         findings.retain_mut(|finding| self.is_news(finding));

@@ -12,7 +12,7 @@ use crate::Measure;
 use crate::windows::{GRACE, Item, Key, Service, shed};
 
 /// Of the datagrams that follow a flow's first without an answer, one in this many is counted, for that many.
-const DATAGRAM_STEP: u64 = 8;
+const DATAGRAM_STEP: u64 = 32;
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 const ICMP_ECHO: u8 = 8;
 const ICMPV6_ECHO: u8 = 128;
@@ -36,6 +36,13 @@ impl Attempts {
         Self { waiting: HashMap::default(), most }
     }
 
+    /// False for the datagrams that are left out of the sample, which are most of a flood.
+    #[inline]
+    pub fn may_count(packet: &Packet<'_>, flow: &Flow, direction: Direction) -> bool {
+        let sent = flow.totals[direction].packets;
+        packet.protocol != protocol::UDP || flow.state != FlowState::New || sent == 1 || is_sampled(sent, flow)
+    }
+
     /// Takes a packet of a flow that was not established before it.
     pub fn packet(&mut self, counts: &mut Counts, packet: &Packet<'_>, flow: &Flow, direction: Direction) {
         let (sent, received) = (flow.totals[direction].packets, flow.totals[direction.opposite()].packets);
@@ -48,12 +55,12 @@ impl Attempts {
                 Attempt { time: packet.time, client: packet.src, server: packet.dst, service, is_syn: flags == SYN };
             attempt.begin(counts);
             if self.waiting.len() >= self.most {
-                shed(&mut self.waiting, |attempt| attempt.time.0).iter().for_each(|(_, attempt)| attempt.fail(counts));
+                fail(shed(&mut self.waiting, |attempt| attempt.time.0).iter().map(|(_, attempt)| attempt), counts);
             }
             self.waiting.insert(flow.id, attempt);
         } else if completes || matches!(flow.state, FlowState::Established | FlowState::Bypassed) {
             match self.waiting.remove(&flow.id) {
-                Some(attempt) if attempt.is_overdue(packet.time) => attempt.fail(counts),
+                Some(attempt) if attempt.is_overdue(packet.time) => fail([&attempt].into_iter(), counts),
                 Some(attempt) => attempt.succeed(counts),
                 None => {}
             }
@@ -61,10 +68,7 @@ impl Attempts {
             let service = Service { protocol: protocol::TCP, port: packet.dst_port };
             let key = Key { service: Some(service), ..Key::of(packet.dst) };
             counts.count(Measure::SynFlood, packet.time, key, |tally| tally.add(1, 0).see_peer(packet.src));
-        } else if packet.protocol == protocol::UDP
-            && (sent + flow.id).is_multiple_of(DATAGRAM_STEP)
-            && !is_group(packet.dst)
-        {
+        } else if packet.protocol == protocol::UDP && is_sampled(sent, flow) && !is_group(packet.dst) {
             counts.count(Measure::UdpFlood, packet.time, Key::of(packet.dst), |tally| {
                 tally.add(DATAGRAM_STEP, 0).see_peer(packet.src)
             });
@@ -74,10 +78,15 @@ impl Attempts {
     /// Gives up on the attempts that are overdue at `now`, or with `None` on all.
     pub fn settle(&mut self, counts: &mut Counts, now: Option<Timestamp>) {
         let overdue = self.waiting.extract_if(|_, attempt| now.is_none_or(|now| attempt.is_overdue(now)));
-        overdue.for_each(|(_, attempt)| attempt.fail(counts));
+        fail(overdue.map(|(_, attempt)| attempt).collect::<Vec<_>>().iter(), counts);
         // A table that a flood has stretched would take long to go through ever after.
         self.waiting.shrink_to(self.waiting.len().saturating_mul(4).max(64));
     }
+}
+
+#[inline]
+fn is_sampled(sent: u64, flow: &Flow) -> bool {
+    (sent + flow.id).is_multiple_of(DATAGRAM_STEP)
 }
 
 /// Whether the first packet of a flow asks for an answer. Probes without SYN, as in FIN and Xmas scans, do.
@@ -137,14 +146,20 @@ impl Attempt {
             self.add_to_baseline(counts, self.server, self.client);
         }
     }
+}
 
-    fn fail(&self, counts: &mut Counts) {
-        let Self { time, client, server, service, is_syn } = *self;
+/// Counts for one detector after another, so that a flood's attempts find each table in the cache.
+fn fail<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone, counts: &mut Counts) {
+    for &Attempt { time, client, server, service, .. } in attempts.clone() {
         let pair = Key { peer: Some(server.to_ip()), ..Key::of(client) };
         counts.count(Measure::PortScan, time, pair, |tally| tally.add(1, 0).see_value(Item::Service(service)));
-        counts.count(Measure::AddressScan, time, self.at_service(client), |tally| tally.add(1, 0).see_peer(server));
+    }
+    for attempt @ &Attempt { time, client, server, .. } in attempts.clone() {
+        counts.count(Measure::AddressScan, time, attempt.at_service(client), |tally| tally.add(1, 0).see_peer(server));
+    }
+    for attempt @ &Attempt { time, client, server, service, is_syn } in attempts {
         if is_syn {
-            counts.count(Measure::SynFlood, time, self.at_service(server), |tally| tally.add(1, 0).see_peer(client));
+            counts.count(Measure::SynFlood, time, attempt.at_service(server), |tally| tally.add(1, 0).see_peer(client));
         } else if service.protocol == protocol::UDP {
             counts.count(Measure::UdpFlood, time, Key::of(server), |tally| tally.add(1, 0).see_peer(client));
         }

@@ -96,7 +96,7 @@ impl Observer {
         before: FlowState,
         app: Option<ProtocolId>,
     ) {
-        if before == FlowState::New {
+        if before == FlowState::New && Attempts::may_count(packet, flow, direction) {
             self.attempts.packet(&mut self.counts, packet, flow, direction);
         }
         // The flow's id shifts where its steps fall, so that small flows too add up to their true volume.

@@ -108,38 +108,102 @@ impl Item {
     }
 }
 
-/// How many distinct values there were, and a few of them.
+/// How many distinct values there were, and a few of them. Most never get a second, and so allocate nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sketch {
+#[serde(from = "Option<Sample>", into = "Option<Sample>")]
+pub enum Sketch {
+    #[default]
+    Empty,
+    One(Item),
+    Many(Box<Sample>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
     hashes: Smallest<EXACT>,
     /// Those with the smallest hashes, so that every order of merging picks the same.
     examples: Vec<Item>,
 }
 
-impl Sketch {
+impl Sample {
+    fn of(item: Item) -> Self {
+        let mut sample = Self::default();
+        sample.insert(item);
+        sample
+    }
+
     #[inline]
-    pub fn insert(&mut self, item: Item) {
+    fn insert(&mut self, item: Item) {
         if let Some(place) = self.hashes.insert(item.hash()).filter(|&place| place < EXAMPLES) {
             self.examples.truncate(EXAMPLES - 1);
-            // Most never get a second.
-            self.examples.reserve_exact(1);
             self.examples.insert(place.min(self.examples.len()), item);
         }
     }
+}
+
+impl From<Option<Sample>> for Sketch {
+    fn from(sample: Option<Sample>) -> Self {
+        let Some(sample) = sample else { return Self::Empty };
+        match (sample.hashes.numbers(), &sample.examples[..]) {
+            ([_], [only]) => Self::One(only.clone()),
+            _ => Self::Many(sample.into()),
+        }
+    }
+}
+
+impl From<Sketch> for Option<Sample> {
+    fn from(sketch: Sketch) -> Self {
+        match sketch {
+            Sketch::Empty => None,
+            Sketch::One(item) => Some(Sample::of(item)),
+            Sketch::Many(sample) => Some(*sample),
+        }
+    }
+}
+
+impl Sketch {
+    #[inline]
+    pub fn insert(&mut self, item: Item) {
+        match self {
+            Self::Empty => *self = Self::One(item),
+            Self::One(only) if *only == item || only.hash() == item.hash() => {}
+            _ => self.widen(|sample| sample.insert(item)),
+        }
+    }
+
+    fn widen(&mut self, add: impl FnOnce(&mut Sample)) {
+        let mut sample = match std::mem::take(self) {
+            Self::Many(sample) => sample,
+            few => Option::<Sample>::from(few).unwrap_or_default().into(),
+        };
+        add(&mut sample);
+        *self = Self::Many(sample);
+    }
 
     pub fn merge(&mut self, other: &Self) {
-        other.examples.iter().for_each(|item| self.insert(item.clone()));
-        self.hashes.merge(&other.hashes);
+        other.items().iter().for_each(|item| self.insert(item.clone()));
+        if let Self::Many(other) = other {
+            self.widen(|sample| sample.hashes.merge(&other.hashes));
+        }
     }
 
     pub fn count(&self) -> u64 {
-        let (hashes, exact) = (self.hashes.numbers(), EXACT as u64);
+        let Self::Many(sample) = self else { return self.items().len() as u64 };
+        let (hashes, exact) = (sample.hashes.numbers(), EXACT as u64);
         let estimate = |&largest: &u32| (((exact - 1) << u32::BITS) / u64::from(largest)).max(exact);
         hashes.get(EXACT - 1).map_or(hashes.len() as u64, estimate)
     }
 
+    fn items(&self) -> &[Item] {
+        match self {
+            Self::Empty => &[],
+            Self::One(item) => std::slice::from_ref(item),
+            Self::Many(sample) => &sample.examples,
+        }
+    }
+
     pub fn examples(&self) -> Vec<&Item> {
-        let mut examples: Vec<&Item> = self.examples.iter().collect();
+        let mut examples: Vec<&Item> = self.items().iter().collect();
         examples.sort_unstable();
         examples
     }

@@ -45,19 +45,19 @@ impl Tallies {
     #[inline]
     pub fn get_or_begin(&mut self, key: Key) -> &mut Tally {
         let tag = self.hasher.hash_one(&key) as u32;
-        let place = self.place_of(tag, &key).unwrap_or_else(|| self.begin(tag, key));
+        let place = self.place_of(tag, &key).unwrap_or_else(|| self.begin(tag, key, Tally::default()));
         &mut self.chunks[place / CHUNK][place % CHUNK].1
     }
 
     #[inline]
-    fn begin(&mut self, tag: u32, key: Key) -> usize {
+    fn begin(&mut self, tag: u32, key: Key, tally: Tally) -> usize {
         let place = self.len();
         self.index.insert_unique(spread(tag), (tag, place as u32), |&(tag, _)| spread(tag));
         if place.is_multiple_of(CHUNK) {
             // A quiet window stays small.
             self.chunks.push(Vec::with_capacity(place.min(CHUNK)));
         }
-        self.chunks[place / CHUNK].push((key, Tally::default()));
+        self.chunks[place / CHUNK].push((key, tally));
         place
     }
 
@@ -65,8 +65,10 @@ impl Tallies {
     pub fn shed(&mut self) -> usize {
         let mut is_light = lighter_half(self.iter().map(|(_, tally)| tally.count).collect());
         let before = self.len();
-        for (key, tally) in std::mem::take(self).into_entries().filter(|(_, tally)| !is_light(tally.count)) {
-            *self.get_or_begin(key) = tally;
+        self.index.clear();
+        let entries = std::mem::take(&mut self.chunks).into_iter().flatten();
+        for (key, tally) in entries.filter(|(_, tally)| !is_light(tally.count)) {
+            self.begin(self.hasher.hash_one(&key) as u32, key, tally);
         }
         before - self.len()
     }

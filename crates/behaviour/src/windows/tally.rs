@@ -48,15 +48,23 @@ pub struct Tally {
     /// In microseconds since 1970.
     first: u64,
     last: u64,
-    peers: Option<Box<Sketch>>,
-    values: Option<Box<Sketch>>,
+    peers: Sketch,
+    values: Sketch,
     moments: Smallest<MOMENTS>,
 }
 
 impl Default for Tally {
     #[inline]
     fn default() -> Self {
-        Self { count: 0, amount: 0, first: u64::MAX, last: 0, peers: None, values: None, moments: Smallest::default() }
+        Self {
+            count: 0,
+            amount: 0,
+            first: u64::MAX,
+            last: 0,
+            peers: Sketch::Empty,
+            values: Sketch::Empty,
+            moments: Smallest::default(),
+        }
     }
 }
 
@@ -75,13 +83,13 @@ impl Tally {
 
     #[inline]
     pub fn see_peer(&mut self, peer: Address) -> &mut Self {
-        self.peers.get_or_insert_default().insert(Item::Host(peer.to_ip()));
+        self.peers.insert(Item::Host(peer.to_ip()));
         self
     }
 
     #[inline]
     pub fn see_value(&mut self, value: Item) -> &mut Self {
-        self.values.get_or_insert_default().insert(value);
+        self.values.insert(value);
         self
     }
 
@@ -94,9 +102,8 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.add(other.count, other.amount);
         (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
-        for (own, other) in [(&mut self.peers, &other.peers), (&mut self.values, &other.values)] {
-            other.iter().for_each(|other| own.get_or_insert_default().merge(other));
-        }
+        self.peers.merge(&other.peers);
+        self.values.merge(&other.values);
         self.moments.merge(&other.moments);
     }
 
@@ -115,19 +122,19 @@ impl Tally {
     }
 
     pub fn peers(&self) -> u64 {
-        self.peers.as_deref().map_or(0, Sketch::count)
+        self.peers.count()
     }
 
     pub fn values(&self) -> u64 {
-        self.values.as_deref().map_or(0, Sketch::count)
+        self.values.count()
     }
 
     pub fn peer_examples(&self) -> Vec<&Item> {
-        self.peers.as_deref().map_or(Vec::new(), Sketch::examples)
+        self.peers.examples()
     }
 
     pub fn value_examples(&self) -> Vec<&Item> {
-        self.values.as_deref().map_or(Vec::new(), Sketch::examples)
+        self.values.examples()
     }
 
     /// The earliest seconds in which anything was seen, in order.

@@ -51,6 +51,23 @@ proptest! {
 }
 
 #[test]
+fn a_window_of_version_1_is_read_and_written_as_ever() {
+    let tally = |peers: &str| {
+        let key = r#"{"host":"10.0.0.1","peer":null,"service":null,"name":null}"#;
+        let tally =
+            format!(r#"{{"count":2,"amount":0,"first":1,"last":2,"peers":{peers},"values":null,"moments":[7]}}"#);
+        format!(r#"{{"version":1,"start":0,"seconds":5,"tallies":[[{key},{tally}]]}}"#)
+    };
+    let one = r#"{"hashes":[3793791033],"examples":[{"Host":"0.0.0.0"}]}"#;
+    let two = r#"{"hashes":[2433363436,3793791033],"examples":[{"Host":"0.0.0.1"},{"Host":"0.0.0.0"}]}"#;
+    for (count, text) in (0..).zip(["null", one, two].map(tally)) {
+        let window = Window::decode(text.as_bytes(), ROOMY).unwrap();
+        assert_eq!(String::from_utf8(window.encode().unwrap()).unwrap(), text);
+        assert_eq!(window.into_tallies().map(|(_, tally)| tally.peers()).collect::<Vec<_>>(), [count]);
+    }
+}
+
+#[test]
 fn a_sketch_is_exact_at_first_and_close_after() {
     for (count, error) in [(255, 0.0), (1000, 0.2), (100_000, 0.2)] {
         let mut sketch = Sketch::default();

@@ -62,8 +62,21 @@ impl Window {
         if other.tallies.len() > self.tallies.len() {
             std::mem::swap(&mut self.tallies, &mut other.tallies);
         }
+        self.take_in(other, |_, _| ());
+    }
+
+    /// As [`Self::merge`], and shows `grown` each tally that the other adds to.
+    pub fn take_in(&mut self, other: Self, mut grown: impl FnMut(&Key, &Tally)) {
         self.evicted += other.evicted;
-        other.into_tallies().for_each(|(key, tally)| self.tally(key).absorb(tally));
+        if self.keys() == 0 && other.keys() <= self.most_keys {
+            self.tallies = other.tallies;
+            return self.tallies.iter().for_each(|(key, tally)| grown(key, tally));
+        }
+        for (key, news) in other.into_tallies() {
+            let tally = self.tally(key.clone());
+            tally.absorb(news);
+            grown(&key, tally);
+        }
     }
 
     pub(super) fn is_over(&self, now: Timestamp) -> bool {
