@@ -1,5 +1,7 @@
 //! Frames that share one buffer.
 
+use std::ops::Range;
+
 use wire::{Frame, LinkType, Timestamp};
 
 /// A stretch of a capture, as it was read, and where the frames lie in it. Refill a batch rather
@@ -51,6 +53,12 @@ impl Batch {
 
     #[inline]
     pub fn frames(&self) -> impl ExactSizeIterator<Item = Frame<'_>> + DoubleEndedIterator + Clone {
-        self.places.iter().enumerate().map(|(index, place)| place.frame(&self.buffer, self.first_number + index as u64))
+        self.part(0..self.len())
+    }
+
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> impl ExactSizeIterator<Item = Frame<'_>> + DoubleEndedIterator + Clone {
+        let (buffer, first) = (&self.buffer[..], self.first_number + range.start as u64);
+        self.places[range].iter().enumerate().map(move |(index, place)| place.frame(buffer, first + index as u64))
     }
 }

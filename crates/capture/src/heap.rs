@@ -18,13 +18,19 @@ fn footprint(size: usize) -> isize {
     (size.wrapping_add(slack) & !slack) as isize
 }
 
-// SAFETY: every call is passed on unchanged to an allocator that keeps the contract.
+// SAFETY: every call is passed on to an allocator that keeps the contract.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         (self.note)(footprint(layout.size()));
-        // SAFETY: the caller's promises are those that this call needs.
-        unsafe { MiMalloc.alloc(layout) }
+        // SAFETY: the caller's promises are those that these calls need. The plain one is quicker, and aligns to words.
+        unsafe {
+            if layout.align() <= align_of::<usize>() {
+                libmimalloc_sys::mi_malloc(layout.size()).cast()
+            } else {
+                MiMalloc.alloc(layout)
+            }
+        }
     }
 
     #[inline]

@@ -84,6 +84,8 @@ impl Loading<'_> {
         files.iter().for_each(|file| loader.add_rules(file));
         self.request.published.iter().for_each(|(name, text)| loader.add_foreign_text(name, text));
 
+        // The files' texts were large blocks, whose room the many small ones of rules would not get.
+        capture::heap::release_unused();
         let lua = script::Settings::read(self.settings.options())?;
         let scripts = lua
             .allow_rules
@@ -92,6 +94,7 @@ impl Loading<'_> {
             self.previous.map(|previous| &*previous.rules),
             DetectSettings { profile: self.request.profile, keep_text: self.outputs.rule_text, scripts, ..detector },
         )?;
+        builder.reserve(loader.rule_count());
         let (mut left_out, mut diagnostics) = (LeftOut::default(), Diagnostics { observer, ..Diagnostics::default() });
         let mut in_use = HashSet::default();
         let mut report = loader.finish(|rule| {

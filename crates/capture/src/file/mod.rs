@@ -13,6 +13,7 @@ mod tests;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 
+use crate::batch::Place;
 use crate::{Batch, Filter, Input, ReadError};
 use pcap::Pcap;
 use pcapng::Pcapng;
@@ -142,28 +143,20 @@ impl Reader {
 
     /// Lists the frames among the first `filled` bytes of the batch, and says how far it got.
     fn parse(&mut self, batch: &mut Batch, filled: usize) -> (usize, Stop) {
-        let (buffer, mut at) = (&batch.buffer[..filled], 0);
-        loop {
-            let rest = &buffer[at..];
-            let record = match &mut self.format {
-                Format::Pcap(pcap) => pcap.record(rest),
-                Format::Pcapng(pcapng) => pcapng.record(rest),
-            };
-            let Record { size, frame } = match record {
-                Ok(record) => record,
-                Err(stop) => return (at, stop),
-            };
-            if let Some(mut place) = frame {
-                self.packets_read += 1;
-                place.start += at as u32;
-                match self.filter.as_mut().map_or(Ok(true), |filter| filter.accepts(&place.frame(buffer, 0))) {
-                    Ok(true) => batch.places.push(place),
-                    Ok(false) => {}
-                    Err(error) => return (at, Stop::Filter(Box::new(error))),
-                }
-            }
-            at += size;
+        let (buffer, places) = (&batch.buffer[..filled], &mut batch.places);
+        let (parsed, mut stop) = match &mut self.format {
+            Format::Pcap(pcap) => list(buffer, places, |rest| pcap.record(rest)),
+            Format::Pcapng(pcapng) => list(buffer, places, |rest| pcapng.record(rest)),
+        };
+        self.packets_read += places.len() as u64;
+        if let Some(filter) = &mut self.filter {
+            let mut failure = None;
+            let mut accepts = |place: &Place| filter.accepts(&place.frame(buffer, 0));
+            places
+                .retain(|place| failure.is_none() && accepts(place).map_err(|error| failure = Some(error)) == Ok(true));
+            stop = failure.map_or(stop, |error| Stop::Filter(Box::new(error)));
         }
+        (parsed, stop)
     }
 
     fn judge_end(&self, end: io::Result<()>, within_record: bool) -> Result<(), ReadError> {
@@ -177,6 +170,26 @@ impl Reader {
 
     fn corrupt(&self, reason: impl ToString) -> ReadError {
         ReadError::Corrupt { packets: self.packets_read, reason: reason.to_string() }
+    }
+}
+
+/// Adds the places of the frames in `buffer`, and says how far it got.
+#[inline(never)]
+fn list(
+    buffer: &[u8],
+    places: &mut Vec<Place>,
+    mut record: impl FnMut(&[u8]) -> Result<Record, Stop>,
+) -> (usize, Stop) {
+    let mut at = 0;
+    loop {
+        let Record { size, frame } = match record(&buffer[at..]) {
+            Ok(record) => record,
+            Err(stop) => return (at, stop),
+        };
+        if let Some(place) = frame {
+            places.push(Place { start: place.start + at as u32, ..place });
+        }
+        at += size;
     }
 }
 

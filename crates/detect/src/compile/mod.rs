@@ -85,6 +85,13 @@ impl Builder {
         })
     }
 
+    /// Makes room for that many rules, as growing would leave the earlier, smaller tables behind in the allocator.
+    pub fn reserve(&mut self, rules: usize) {
+        self.signatures.reserve_exact(rules);
+        // A few rules make more than one program.
+        self.programs.reserve_exact(rules + rules / 8);
+    }
+
     /// A refusal that is only a warning means that the rule was skipped.
     pub fn add(&mut self, rule: Rule) -> Result<(), Box<Diagnostic>> {
         let diagnose = |fault: Fault| {

@@ -18,11 +18,20 @@ impl Ticks {
     /// then last until its end.
     const FRAMES_APART: u64 = 16_384;
 
+    /// The batch's frames that a tick comes before, with their indexes.
+    pub fn within<'a>(&mut self, batch: &'a Batch, cues: &Cues) -> impl Iterator<Item = (usize, Frame<'a>)> {
+        let may_be_due = cues.flush || batch.frames().next_back().is_some_and(|last| last.number >= self.next_number());
+        let frames = batch.part(0..if may_be_due { batch.len() } else { 0 });
+        frames.enumerate().filter(|(_, frame)| self.is_due_before(frame, cues))
+    }
+
+    fn next_number(&self) -> u64 {
+        self.number + Self::FRAMES_APART
+    }
+
     /// Time may also step back, as between two captures or after one packet with a wild time.
-    #[inline]
-    pub fn is_due_before(&mut self, frame: &Frame<'_>, cues: &Cues) -> bool {
-        let is_due =
-            frame.number >= self.number + Self::FRAMES_APART || cues.flush && frame.time.seconds() != self.second;
+    fn is_due_before(&mut self, frame: &Frame<'_>, cues: &Cues) -> bool {
+        let is_due = frame.number >= self.next_number() || cues.flush && frame.time.seconds() != self.second;
         if is_due {
             (self.second, self.number) = (frame.time.seconds(), frame.number);
         }

@@ -42,10 +42,8 @@ impl Deal {
         self.hands.resize_with(workers, Vec::new);
         self.hands.iter_mut().for_each(Vec::clear);
         self.ticks.clear();
+        self.ticks.extend(ticks.within(&self.batch, &self.cues).map(|(index, _)| index as u32));
         for (index, frame) in (0..).zip(self.batch.frames()) {
-            if ticks.is_due_before(&frame, &self.cues) {
-                self.ticks.push(index);
-            }
             let worker = (u64::from(wire::host_pair_hash(&frame)) * workers as u64) >> u32::BITS;
             self.hands[worker as usize].push(index);
         }

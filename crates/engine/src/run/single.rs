@@ -18,14 +18,14 @@ pub(super) fn run(
     while let Some(cues) = feed.fill(&mut batch) {
         post.attend(&mut worker);
         cues.before(&mut worker);
-        let frames = |range: std::ops::Range<usize>| range.filter_map(|index| batch.get(index));
+
         let mut done = 0;
-        for (index, frame) in batch.frames().enumerate().filter(|(_, frame)| ticks.is_due_before(frame, &cues)) {
-            worker.process(frames(done..index), |_| ());
+        for (index, frame) in ticks.within(&batch, &cues) {
+            worker.process(batch.part(done..index), |_| ());
             worker.tick(frame.time);
             done = index;
         }
-        worker.process(frames(done..batch.len()), |_| ());
+        worker.process(batch.part(done..batch.len()), |_| ());
         cues.after(&batch, &mut worker);
         if stats.is_due() {
             worker.flush();

@@ -75,7 +75,7 @@ impl Stages {
     }
 
     /// Logs the frames and transactions that are due.
-    #[inline]
+    #[inline(never)]
     pub fn report_session(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &mut Upper) {
         let Upper { session, rules, conn, .. } = upper;
         if !self.needs.frames && session.parser().is_none_or(|parser| parser.tx(0).is_none()) {

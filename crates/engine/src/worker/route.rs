@@ -85,6 +85,11 @@ impl Worker {
             Found::Over(handle, reason) => self.end_flow(handle, reason),
             Found::Nothing => {}
         }
+        self.start_flow(lookup, packet, fate)
+    }
+
+    #[inline(never)]
+    fn start_flow(&mut self, lookup: &Lookup, packet: &Packet<'_>, fate: &mut Fate) -> Option<(Handle, Direction)> {
         if !FlowTable::<Upper>::may_start(lookup, packet) {
             return None;
         }

@@ -195,7 +195,7 @@ impl Stages {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn segment(&mut self, visit: &mut Visit<'_>, tcp: &Tcp<'_>, flow: &mut Flow, upper: &mut Upper) {
         if !visit.verified && !self.settings.checksums.accepts(visit.packet) {
             self.tracker.counters.invalid_checksum += 1;
@@ -255,12 +255,13 @@ impl Stages {
         }
 
         let direction = visit.direction;
-        let (settled, inspecting) = (settled(visit, flow, upper), self.is_inspecting(upper));
+        let inspecting = self.is_inspecting(upper);
+        let settled = upper.session.frames().map(|_| settled(visit, flow, upper));
         if (visit.changed || self.needs.frames) && has_transactions && upper.session.parser().is_some() {
             self.report_session(visit, flow, upper);
             upper.session.free_transactions(flow, inspecting, |tx| self.logger.is_done_with(tx));
         }
-        let keep = upper.session.free_frames(direction, settled, self.needs.frames);
+        let keep = settled.map_or(u64::MAX, |settled| upper.session.free_frames(direction, settled, self.needs.frames));
         if let Some(session) = &mut flow.tcp {
             if !inspecting {
                 session.stream_mut(direction).stop_raw();

@@ -4,7 +4,6 @@
 //! its timeout might have passed, and put back if it has been active since. No order depends on the hash key.
 
 mod index;
-mod slab;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -13,8 +12,8 @@ use foldhash::fast::RandomState;
 use wire::{Packet, Timestamp, protocol};
 
 use self::index::Index;
-use self::slab::Slab;
 use self::timers::Timers;
+use crate::Slab;
 use crate::key::Key;
 use crate::{Direction, EndReason, Flow, FlowSettings, FlowState, FlowTimeouts, counters};
 
@@ -91,7 +90,7 @@ impl<T> FlowTable<T> {
             settings,
             hasher: RandomState::default(),
             index: Index::new(),
-            entries: Slab::new(),
+            entries: Slab::default(),
             timers: Timers::default(),
             emergency: false,
             last_removed: 0,

@@ -161,10 +161,11 @@ impl Stream {
         self.buffer = Buffer::default();
     }
 
-    /// Frees what has been read, up to `limit`. With `sliding`, the next inspection needs a chunk of earlier data.
+    /// Frees what has been read, up to `limit`, and says how much memory that was. With `sliding`, the next inspection
+    /// needs a chunk of earlier data.
     #[inline]
-    pub(super) fn prune(&mut self, limit: u64, sliding: bool) {
-        let Some(end) = self.buffer.end() else { return };
+    pub(super) fn prune(&mut self, limit: u64, sliding: bool) -> u64 {
+        let Some(end) = self.buffer.end() else { return 0 };
         let mut edge = self.first_unread();
         if self.raw != Raw::Off {
             if sliding {
@@ -180,10 +181,13 @@ impl Stream {
             (true, true) => limit.min(end),
             (false, _) => edge.min(limit).min(end),
         };
-        if edge > self.base {
-            self.base_seq = self.base_seq + (edge - self.base) as u32;
-            self.base = edge;
-            self.buffer.discard_before(edge);
+        if edge <= self.base {
+            return 0;
         }
+        let before = self.heap_size();
+        self.base_seq = self.base_seq + (edge - self.base) as u32;
+        self.base = edge;
+        self.buffer.discard_before(edge);
+        before - self.heap_size()
     }
 }

@@ -172,23 +172,23 @@ impl Tracker {
     /// Frees what both readers of a direction have passed, but nothing from `keep` on.
     #[inline]
     pub fn prune(&mut self, session: &mut TcpSession, direction: Direction, keep: u64) {
+        if session.streams[direction].buffer.end().is_none() {
+            return;
+        }
         let acknowledged = session.acknowledged(direction);
         // Inline, data may be sent again until it is acknowledged, and must then be the same.
         let closed = session.is_closed_for_good()
             && !(session.inline && acknowledged < session.streams[direction].retained().end);
         let stream = &mut session.streams[direction];
-        let before = stream.heap_size();
-        stream.prune(if closed { keep } else { keep.min(acknowledged) }, session.inline && !closed);
-        self.counters.reassembly_memory -= before - stream.heap_size();
+        let limit = if closed { keep } else { keep.min(acknowledged) };
+        self.counters.reassembly_memory -= stream.prune(limit, session.inline && !closed);
     }
 
     /// Frees all the data of a session that has left inspection.
     pub fn give_up(&mut self, session: &mut TcpSession) {
         for stream in &mut session.streams.0 {
-            let before = stream.heap_size();
             stream.stop_raw();
-            stream.prune(u64::MAX, false);
-            self.counters.reassembly_memory -= before - stream.heap_size();
+            self.counters.reassembly_memory -= stream.prune(u64::MAX, false);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flow::{Direction, Flow};
+use flow::{Direction, Flow, Slab};
 use protocols::zeek::{Connection, Logs, Recall, Row, Scribe, Table, Uid};
 use protocols::{AnyParser, BadOption, Options};
 use wire::{Address, Packet, Timestamp, Transport};
@@ -18,7 +18,7 @@ use crate::{AppProtocols, HomeNet, Inspected, PacketView};
 
 /// Where a flow's connection is kept. A flow starts with the default, which is nowhere.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ConnSlot(u32);
+pub struct ConnSlot(Option<u32>);
 
 /// What the workers' ends are made from.
 pub struct TrafficPlan {
@@ -45,8 +45,7 @@ impl TrafficPlan {
         TrafficLogs {
             books: Books { logs, home_net: self.home_net.clone() },
             recall: self.recall.clone(),
-            conns: Vec::from([None]),
-            free: Vec::new(),
+            conns: Slab::default(),
             strays: Strays::default(),
             weirds: Weirds::default(),
             tunnelled: None,
@@ -79,8 +78,7 @@ pub struct TrafficLogs {
     books: Books,
     recall: Recall,
     /// By [`ConnSlot`].
-    conns: Vec<Option<Conn>>,
-    free: Vec<u32>,
+    conns: Slab<Conn>,
     strays: Strays,
     weirds: Weirds,
     /// A connection that has just started in a tunnel, with the number of its frame. The tunnel's own packet comes next.
@@ -91,7 +89,7 @@ impl TrafficLogs {
     /// The memory that [`Self::packet`] will read, so that it can be fetched ahead.
     #[inline]
     pub fn place(&self, slot: ConnSlot) -> Option<&impl Sized> {
-        self.conns.get(slot.0 as usize)
+        self.conns.slot(slot.0?)
     }
 
     /// Takes a packet of a flow, before it is parsed. One that is not intact has a wrong checksum.
@@ -111,10 +109,8 @@ impl TrafficLogs {
         if packet.protocol != flow.protocol() || matches!(packet.transport, Transport::None) {
             return self.stray_packet(packet);
         }
-        if slot.0 == 0 {
-            *slot = self.start(flow, packet);
-        }
-        let Some(Some(conn)) = self.conns.get_mut(slot.0 as usize) else { return };
+        let index = *slot.0.get_or_insert_with(|| self.start(flow, packet));
+        let Some(conn) = self.conns.get_mut(index) else { return };
         if conn.count(packet, is_intact) && conn.notes.is_watching() {
             let (sent, packet) = (conn.latest(flow.client()), Some((packet, direction)));
             let (logs, recall) = (&mut self.books, &mut self.recall);
@@ -122,21 +118,17 @@ impl TrafficLogs {
         }
     }
 
-    fn start(&mut self, flow: &Flow, packet: &Packet<'_>) -> ConnSlot {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.conns.push(None);
-            (self.conns.len() - 1) as u32
-        });
-        self.conns[index as usize] = Some(Conn::new(flow.id, packet));
+    fn start(&mut self, flow: &Flow, packet: &Packet<'_>) -> u32 {
+        let index = self.conns.insert(Conn::new(flow.id, packet));
         if packet.depth > 0 {
             self.tunnelled = Some((index, packet.number));
         }
-        ConnSlot(index)
+        index
     }
 
     fn adopt(&mut self, packet: &Packet<'_>, parent: u64) {
         if let Some((index, _)) = self.tunnelled.take().filter(|&(_, number)| number == packet.number)
-            && let Some(Some(conn)) = self.conns.get_mut(index as usize)
+            && let Some(conn) = self.conns.get_mut(index)
         {
             conn.parent = Some(Uid(parent));
         }
@@ -165,7 +157,7 @@ impl TrafficLogs {
     /// Logs the transactions that have all that their rows need, or with `ending` all of them.
     pub fn transactions(&mut self, slot: ConnSlot, view: &PacketView<'_>, parser: &mut dyn AnyParser, ending: bool) {
         let Some(flow) = view.flow.filter(|flow| !flow.rules.unlogged) else { return };
-        let Some(Some(conn)) = self.conns.get_mut(slot.0 as usize) else { return };
+        let Some(conn) = slot.0.and_then(|index| self.conns.get_mut(index)) else { return };
         conn.take_client(flow.client());
         let mut scribe = Scribe {
             sent: conn.latest(flow.client()),
@@ -200,16 +192,13 @@ impl TrafficLogs {
 
     /// Logs a flow that has ended.
     pub fn end(&mut self, slot: ConnSlot, flow: &Flow, app: &AppProtocols) {
-        let Some(place @ Some(_)) = self.conns.get_mut(slot.0 as usize) else { return };
-        if let Some(conn) = place {
+        if let Some(mut conn) = slot.0.and_then(|index| self.conns.remove(index)) {
             if !conn.notes.is_empty() {
                 let (logs, recall, sent) = (&mut self.books, &mut self.recall, conn.latest(flow.client()));
                 conn.notes.finish(&mut Scribe { logs, recall, connection: &conn.id, protocol: "", sent, packet: None });
             }
             conn.write(app, &mut self.books);
         }
-        *place = None;
-        self.free.push(slot.0);
     }
 
     /// Logs what has timed out by `now`.

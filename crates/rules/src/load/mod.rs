@@ -230,6 +230,11 @@ impl<'v> Loader<'v> {
         Ok(())
     }
 
+    /// How many rules have been added, whether or not they will parse.
+    pub fn rule_count(&self) -> usize {
+        self.files.iter().map(|file| file.rules.len()).sum()
+    }
+
     /// Parses every rule added and passes each to `accept`, in the order read. Rules that share a
     /// number come last, and only the highest revision of each.
     pub fn finish(mut self, mut accept: impl FnMut(Rule)) -> Report {

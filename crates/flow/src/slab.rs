@@ -1,19 +1,22 @@
 //! Values with small, stable indices. Growing never moves a value, so it needs no room for two copies.
 
-const CHUNK: usize = 512;
+/// A chunk of flows is then small enough for the allocator to put it where other small blocks have been freed.
+const CHUNK: usize = 32;
 
-pub(super) struct Slab<T> {
-    chunks: Vec<Vec<Option<T>>>,
+pub struct Slab<T> {
+    chunks: Vec<Box<[Option<T>; CHUNK]>>,
     free: Vec<u32>,
     /// Every index in use is below this.
-    pub end: u32,
+    pub(crate) end: u32,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { chunks: Vec::new(), free: Vec::new(), end: 0 }
+    }
 }
 
 impl<T> Slab<T> {
-    pub fn new() -> Self {
-        Self { chunks: Vec::new(), free: Vec::new(), end: 0 }
-    }
-
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
         let index = self.free.pop().unwrap_or_else(|| self.grow());
@@ -37,7 +40,7 @@ impl<T> Slab<T> {
 
     #[inline]
     pub fn slot(&self, index: u32) -> Option<&Option<T>> {
-        self.chunks.get(index as usize / CHUNK)?.get(index as usize % CHUNK)
+        Some(&self.chunks.get(index as usize / CHUNK)?[index as usize % CHUNK])
     }
 
     #[inline]
@@ -47,13 +50,12 @@ impl<T> Slab<T> {
 
     #[inline]
     fn place(&mut self, index: u32) -> Option<&mut Option<T>> {
-        self.chunks.get_mut(index as usize / CHUNK)?.get_mut(index as usize % CHUNK)
+        Some(&mut self.chunks.get_mut(index as usize / CHUNK)?[index as usize % CHUNK])
     }
 
     fn grow(&mut self) -> u32 {
-        match self.chunks.last_mut() {
-            Some(chunk) if chunk.len() < CHUNK => chunk.push(None),
-            _ => self.chunks.push_mut(Vec::with_capacity(CHUNK)).push(None),
+        if self.end as usize == self.chunks.len() * CHUNK {
+            self.chunks.push(Box::new([const { None }; CHUNK]));
         }
         self.end += 1;
         self.end - 1
