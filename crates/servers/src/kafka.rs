@@ -34,6 +34,9 @@ pub struct Kafka {
 }
 
 impl Kafka {
+    /// The name and password of a user whom both kinds of SCRAM know.
+    pub const USER: (&str, &str) = ("sensor", "open-sesame");
+
     pub fn start() -> Self {
         Self::start_with(&[], "")
     }
@@ -51,7 +54,10 @@ impl Kafka {
         fs::write(kafka.folder.path().join("server.properties"), settings).expect("room for the settings");
 
         let mut format = kafka.java(Command::new("java"), "kafka.tools.StorageTool");
-        let output = format.args(["format", "-t", CLUSTER_ID, "-c", "server.properties"]).output().expect("Java");
+        let (name, password) = Self::USER;
+        let users = [256, 512].map(|bits| format!("--add-scram=SCRAM-SHA-{bits}=[name={name},password={password}]"));
+        let output =
+            format.args(["format", "-t", CLUSTER_ID, "-c", "server.properties"]).args(users).output().expect("Java");
         assert!(output.status.success(), "cannot format: {}", String::from_utf8_lossy(&output.stderr));
         kafka.restart();
         kafka

@@ -10,6 +10,8 @@ mod explain;
 #[cfg(target_os = "linux")]
 mod floods;
 mod harness;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod listings;
 #[cfg(target_os = "linux")]
 mod live;

@@ -55,3 +55,9 @@ fn messages_go_to_the_log_file_that_the_settings_name() {
     let outcome = Sensor::new().settings(settings).capture(&probes(1)).run();
     assert!(outcome.read("own.log").contains("engine started"));
 }
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_build_without_kafka_says_that_its_settings_need_it() {
+    Sensor::new().set("kafka.brokers=127.0.0.1:9").args(&["-T"]).run_to_status(1).assert_says("--features kafka");
+}
