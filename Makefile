@@ -3,7 +3,7 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 PYTHON_TOOLS := $(CURDIR)/target/python
 
-.PHONY: demo test release build-tools test-tools
+.PHONY: demo test test-cluster release build-tools test-tools
 
 # Runs demo/demo.rules on a small capture that it writes itself.
 demo: build-tools
@@ -23,6 +23,12 @@ test: test-tools
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
 	cd crates/web && npm run --silent check && npm test --silent
+
+# A balancer, sensors and hubs, with a real Kafka and a real OpenSearch.
+test-cluster:
+	@scripts/install-tools cluster
+	cargo clippy --locked --workspace --all-features --test cluster -- -D warnings
+	cargo test --locked --workspace --all-features --test cluster
 
 # target/release/lapwing, with every optional feature.
 release:

@@ -10,5 +10,5 @@ mod detectors;
 mod observe;
 pub mod windows;
 
-pub use detectors::{Finding, Judge, Measure};
+pub use detectors::{Finding, Judge, Measure, Memory};
 pub use observe::{Behaviour, HomeNet, Observer, Outlet};

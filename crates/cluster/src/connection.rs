@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use protocols::{BadOption, Options};
+use protocols::Options;
 
 use crate::{Error, Topic};
 
@@ -69,6 +69,11 @@ impl Connection {
         })
     }
 
+    /// What the names of this site's topics and groups start with.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
     /// The topic's name in Kafka.
     pub fn topic(&self, topic: Topic) -> String {
         format!("{}.{}", self.prefix, topic.suffix())
@@ -103,18 +108,20 @@ fn login(options: &dyn Options) -> Result<Option<[(&'static str, String); 3]>, E
     }
     let mechanisms = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"].map(|name| (name, name));
     let mechanism = options.choice("kafka.sasl.mechanism", &mechanisms, "PLAIN")?;
-    let required = |key, what| -> Result<String, BadOption> {
-        options.text(key).map(str::to_owned).ok_or_else(|| options.bad(key, what))
-    };
-    let username = required("kafka.sasl.username", "a user's name")?;
-    let password = match options.text("kafka.sasl.password-file") {
-        Some(file) => {
-            let text = std::fs::read_to_string(file).map_err(Error::file(file))?;
-            text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
-        }
-        None => required("kafka.sasl.password", "a password, unless there is a password-file")?,
-    };
+    let key = "kafka.sasl.username";
+    let username = options.text(key).ok_or_else(|| options.bad(key, "a user's name"))?.to_owned();
+    let password = password(options, "kafka.sasl")?;
     Ok(Some([("sasl.mechanism", mechanism.into()), ("sasl.username", username), ("sasl.password", password)]))
+}
+
+/// The section's `password`, or what its `password-file` holds.
+pub fn password(options: &dyn Options, section: &str) -> Result<String, Error> {
+    if let Some(file) = options.text(&format!("{section}.password-file")) {
+        let text = std::fs::read_to_string(file).map_err(Error::file(file))?;
+        return Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned());
+    }
+    let key = format!("{section}.password");
+    Ok(options.text(&key).ok_or_else(|| options.bad(&key, "a password, unless there is a password-file"))?.to_owned())
 }
 
 /// The settings hold `linger.ms` as `ms` below `linger`.

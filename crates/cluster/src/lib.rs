@@ -19,7 +19,7 @@ pub mod spool;
 mod topic;
 mod warning;
 
-pub use connection::Connection;
+pub use connection::{Connection, password};
 pub use error::Error;
 pub use topic::Topic;
 

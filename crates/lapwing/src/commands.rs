@@ -8,6 +8,7 @@ use crate::Failure;
 use crate::analysis::{Explain, Lint};
 use crate::ctl::Ctl;
 use crate::dashboard::Dashboard;
+use crate::hub::Hub;
 use crate::publish::PublishRules;
 use crate::sniff::Sniff;
 use crate::tune::Tune;
@@ -21,6 +22,8 @@ pub enum Command {
     Console(Dashboard),
     /// Say why a rule did or did not fire on a capture
     Explain(Explain),
+    /// Store what many sensors ship to Kafka, and find what none of them sees alone
+    Hub(Hub),
     /// Find rules that can never match, that repeat a sid or that will be slow
     Lint(Lint),
     /// Check rules, and publish them over Kafka to every sensor that follows
@@ -45,6 +48,7 @@ impl Command {
             Self::Ctl(ctl) => ctl.run(),
             Self::Console(dashboard) => dashboard.run(),
             Self::Explain(explain) => explain.run(),
+            Self::Hub(hub) => hub.run(),
             Self::Lint(lint) => lint.run(),
             Self::PublishRules(publish) => publish.run(),
             Self::Sniff(sniff) => sniff.run().map(|()| ExitCode::SUCCESS),

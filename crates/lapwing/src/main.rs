@@ -9,6 +9,7 @@ mod commands;
 mod ctl;
 mod dashboard;
 mod flags;
+mod hub;
 mod interfaces;
 mod keywords;
 mod lifetime;

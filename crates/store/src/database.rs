@@ -4,18 +4,19 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::{Error, Retention};
 
 /// Marks a file as ours: "lapw".
 const APPLICATION_ID: i32 = 0x6c61_7077;
 /// Each takes the schema to the next version. A store's version is how many it has had.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 /// How long to wait for another program's write.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+const BUSY_PAUSE: Duration = Duration::from_millis(10);
 
 /// A commit survives the end of the program. A power cut may undo the latest ones, but only whole.
 const WRITER_SETTINGS: &str = "
@@ -102,6 +103,13 @@ fn open_writer(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     }
     transaction.commit()?;
-    writer.execute_batch(WRITER_SETTINGS)?;
+    // While another program opens a new store too, SQLite refuses to change its journal and does not wait.
+    let start = Instant::now();
+    while let Err(error) = writer.execute_batch(WRITER_SETTINGS) {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || start.elapsed() > BUSY_TIMEOUT {
+            return Err(error.into());
+        }
+        std::thread::sleep(BUSY_PAUSE);
+    }
     Ok(writer)
 }

@@ -11,6 +11,7 @@ mod filter;
 mod id;
 mod ingest;
 mod read;
+mod status;
 mod terms;
 mod write;
 
@@ -21,4 +22,5 @@ pub use filter::Filter;
 pub use id::{EventId, Span};
 pub use ingest::{Follower, Imported, Log};
 pub use read::{Bucket, Comment, Group, Overview, Page, Query, Ranked, Stored, Totals, View};
+pub use status::Status;
 pub use write::{Mark, Repeats, Retention};

@@ -129,6 +129,29 @@ test("a running sensor's alerts and health arrive, and a stopped console is noti
   await page.getByText("The console does not answer").waitFor();
 });
 
+test("a cluster's sensors are listed, and one that falls silent is flagged with no reload", async (t) => {
+  const desk = new Desk(t);
+  const page = await desk.start();
+  await page.goto(`${desk.url}#/health`);
+  await page.getByText("No sensor has reported").waitFor();
+  const rules = { version: "5d41402abc4b", loaded: 46000, failed: 0, refusal: null };
+  const status = { interval: 600, packets: 980, lost: 20, alerts: 3, rules, spool: { waiting: 7, discarded: 0 } };
+  const refusal = { version: "7d793037a076", reason: "<b>2 rules</b> failed" };
+  desk.hear({ ...status, sensor: "east", stopped: true }, 7200);
+  desk.hear({ ...status, sensor: "north" }, 0);
+  desk.hear({ ...status, sensor: "<i>south</i>", rules: { ...rules, version: null, refusal } }, 0);
+  await shows(page, "tbody tr", 3);
+  const north = await page.locator("tr:has-text('north') td").allInnerTexts();
+  assert.deepEqual(north.slice(3), ["5d41402abc4b", "46,000", "1,000", "2%", "3", "7", "0"]);
+  await shows(page, "tr:has-text('<i>south</i>'):has-text('Refused 7d793037a076: <b>2 rules</b> failed')", 1);
+  assert.equal(await page.getByRole("alert").count(), 0);
+
+  desk.hear({ ...status, sensor: "north" }, 3600);
+  await page.getByText("1 sensor fell silent.").waitFor();
+  assert.deepEqual(await page.locator("tbody .badge").allInnerTexts(), ["silent", "stopped", "running"]);
+  await page.screenshot({ path: "/tmp/hubtry/shot.png" });
+});
+
 test("a token is asked for, and then opens the link that was shared", async (t) => {
   const desk = new Desk(t);
   desk.log(alert(1), alert(2));

@@ -57,6 +57,17 @@ export class Desk {
     this.append("eve.json", records.map((record) => `${JSON.stringify(record)}\n`).join(""));
   }
 
+  /**
+   * Leaves a sensor's status in the store, as a hub does.
+   * @param {{ sensor: string } & Record<string, unknown>} status
+   * @param {number} age In seconds.
+   */
+  hear(status, age) {
+    const values = `'${status.sensor}', ${Date.now() - age * 1000}, '${JSON.stringify(status)}'`;
+    const commands = [`.timeout ${PATIENCE_MILLISECONDS}`, `REPLACE INTO statuses VALUES (${values})`];
+    execFileSync("sqlite3", ["lapwing-console.db", ...commands], { cwd: this.folder });
+  }
+
   /** @param {string[]} args */
   async start(...args) {
     const program = spawn(join(BUILT, "lapwing"), ["console", "--listen", "0", ...args], { cwd: this.folder });

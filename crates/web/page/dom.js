@@ -3,7 +3,7 @@
 /** @typedef {Node | string | number | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 /** @typedef {Record<string, (() => unknown) | undefined>} Keys What each key does. */
-/** @typedef {{ node: Node, keys?: Keys, shown?: () => void, mayRefresh?: boolean }} Screen */
+/** @typedef {{ node: Node, keys?: Keys, shown?: () => void, mayRefresh?: boolean, staleAt?: number }} Screen */
 
 const TOAST_MILLISECONDS = 8000;
 

@@ -9,6 +9,9 @@ export const count = (number) => Math.round(number).toLocaleString("en");
 /** @param {number} number @param {string} noun */
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
+/** @param {number} part @param {number} whole */
+export const percent = (part, whole) => `${Number(((part / (whole || 1)) * 100).toPrecision(2))}%`;
+
 /** @param {number} milliseconds */
 export const time = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 19).replace("T", " ");
 

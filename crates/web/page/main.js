@@ -101,7 +101,7 @@ async function poll() {
   const totals = document.hidden ? undefined : (await showStatus())?.totals;
   if (totals && screen) {
     const arrived = totals.events + totals.expired - (drawnFrom ? drawnFrom.events + drawnFrom.expired : -1);
-    if (arrived && screen.mayRefresh) await draw();
+    if ((arrived && screen.mayRefresh) || Date.now() > (screen.staleAt ?? Infinity)) await draw();
     else if (arrived > 0 && current().screen !== "event") {
       part("news").textContent = `${counted(arrived, "new event")}: refresh`;
       part("news").hidden = false;

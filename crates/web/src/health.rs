@@ -64,6 +64,8 @@ pub struct Health {
     /// Bytes, as of the latest record.
     memory: Vec<(String, u64)>,
     samples: Vec<Sample>,
+    /// What a sensor of a cluster last said of itself, whatever the span.
+    status: Option<Value>,
 }
 
 #[derive(Debug, Serialize)]
@@ -99,11 +101,11 @@ fn memory(stats: &Value) -> Vec<(String, u64)> {
 
 impl Health {
     /// The reports are oldest first, and none is from before `from`.
-    pub fn new(name: String, reports: &[Stored], from: Option<Timestamp>) -> Self {
+    pub fn new(name: String, reports: &[Stored], from: Option<Timestamp>, status: Option<Value>) -> Self {
         let zeroed = |table: &[_]| table.iter().map(|&(counter, cause)| Counted { counter, cause, count: 0 }).collect();
         let is_ours = reports.last().is_some_and(|last| counter(Record::of(last).at("/stats"), SEEN) > 0);
         let lost = zeroed(if is_ours { LOST_PACKETS } else { SURICATA_LOST_PACKETS });
-        let mut health = Self { name, lost, blind_spots: zeroed(BLIND_SPOTS), ..Self::default() };
+        let mut health = Self { name, status, lost, blind_spots: zeroed(BLIND_SPOTS), ..Self::default() };
         let mut before = Value::Null;
         for report in reports {
             let (record, time) = (Record::of(report), report.id.time().as_second());

@@ -9,6 +9,7 @@ mod health;
 mod packets;
 mod page;
 mod record;
+mod status;
 
 use std::collections::HashMap;
 use std::io;

@@ -12,7 +12,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "index.html", "style.css", "icon.svg", "main.js", "api.js", "chart.js", "dom.js", "format.js", "list.js", "route.js",
     "toolbar.js", "triage.js", "screens/event.js", "screens/health.js", "screens/inbox.js", "screens/overview.js",
-    "screens/payload.js", "screens/search.js", "screens/trouble.js",
+    "screens/payload.js", "screens/search.js", "screens/sensors.js", "screens/trouble.js",
 ];
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

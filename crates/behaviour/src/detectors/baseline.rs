@@ -6,6 +6,8 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 use protocols::BadOption;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::detector::{Detector, Section};
 use super::finding::Finding;
@@ -34,7 +36,7 @@ type Figures = [u64; 3];
 /// A peak is remembered for this many seconds, and at most for twice as many.
 const MEMORY: u64 = 8 * 24 * 3600;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Profile {
     /// When the host was first seen, and the start of the window that it was last seen in.
     since: u64,
@@ -84,6 +86,14 @@ impl Detector for Baseline {
 
     fn slides(&self) -> bool {
         false
+    }
+
+    fn remember(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(&self.profiles)
+    }
+
+    fn recall(&mut self, learnt: Value) -> serde_json::Result<()> {
+        serde_json::from_value(learnt).map(|profiles| self.profiles = profiles)
     }
 
     fn judge(&mut self, key: &Key, tally: &Tally, findings: &mut Vec<Finding>) {

@@ -1,6 +1,7 @@
 //! What a detector is, and how it reads its settings.
 
 use protocols::{BadOption, Options};
+use serde_json::Value;
 
 use super::finding::Finding;
 use crate::windows::{Key, Tally};
@@ -16,6 +17,15 @@ pub trait Detector: Send {
 
     /// Sees a tally each time that it has grown.
     fn judge(&mut self, key: &Key, tally: &Tally, findings: &mut Vec<Finding>);
+
+    /// What it has learnt from the tallies so far.
+    fn remember(&self) -> serde_json::Result<Value> {
+        Ok(Value::Null)
+    }
+
+    fn recall(&mut self, _learnt: Value) -> serde_json::Result<()> {
+        Ok(())
+    }
 }
 
 /// A detector that remembers nothing: the least `count`, and its test.

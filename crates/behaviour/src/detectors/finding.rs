@@ -54,13 +54,17 @@ impl Finding {
     }
 
     pub fn write(&self, logger: &mut Logger) {
+        self.as_notice(|notice| logger.notice(notice));
+    }
+
+    pub fn as_notice<T>(&self, take: impl FnOnce(&Notice<'_>) -> T) -> T {
         let examples: Vec<_> = self.examples.iter().map(|text| Value::Text(text)).collect();
         let number = |&(name, number): &(_, u64)| (name, Value::Int(number.try_into().unwrap_or(i64::MAX)));
         let mut evidence: Vec<_> = self.numbers.iter().map(number).collect();
         evidence.push(("duration", Value::Double(self.duration)));
         evidence.extend(self.key.name.as_deref().map(|name| ("domain", Value::Text(name))));
         evidence.extend((!examples.is_empty()).then_some(("examples", Value::List(&examples))));
-        logger.notice(&Notice {
+        take(&Notice {
             time: self.time,
             note: self.note,
             message: self.message.as_bytes(),
@@ -71,6 +75,6 @@ impl Finding {
             count: Some(self.count),
             evidence: &evidence,
             suppress_for: self.suppress_for,
-        });
+        })
     }
 }

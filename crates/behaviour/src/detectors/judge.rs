@@ -3,12 +3,15 @@
 //! Workers count in short windows, so that a finding comes soon after its cause. The judge adds those up into periods.
 //! A detector that slides sees the running period and the one before it, each half as long as its `window` setting.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use protocols::{BadOption, Options};
 
 use super::DETECTORS;
 use super::detector::{Detector, Section, positive};
 use super::finding::Finding;
+use super::memory::{CaseMemory, Memory};
 use crate::windows::{Key, Window, shed};
 
 /// The windows that workers count in are about this many to a period, and no longer than a minute.
@@ -27,7 +30,7 @@ pub struct Judge {
     most_keys: usize,
     suppress_for: u32,
     /// The second at which each finding was last raised.
-    raised: HashMap<(&'static str, Key), u64>,
+    raised: HashMap<(Cow<'static, str>, Key), u64>,
     evicted: u64,
 }
 
@@ -90,8 +93,35 @@ impl Judge {
         findings
     }
 
+    /// The second before which a window of the series is too late to join the running period, and would end it.
+    pub fn earliest(&self, series: usize) -> u64 {
+        let case = self.cases.get(series).and_then(Option::as_ref);
+        case.map_or(0, |case| case.current.start.saturating_sub(case.current.seconds))
+    }
+
+    pub fn remember(&self) -> serde_json::Result<Memory> {
+        let case = |Case { detector, current, previous }: &Case| {
+            let (current, previous) = (current.clone(), previous.clone());
+            detector.remember().map(|detector| CaseMemory { current, previous, detector })
+        };
+        let cases = self.cases.iter().map(|it| it.as_ref().map(case).transpose()).collect::<Result<_, _>>()?;
+        let raised = self.raised.iter().map(|((note, key), &then)| (note.to_string(), key.clone(), then)).collect();
+        Ok(Memory { cases, raised })
+    }
+
+    /// Makes a new judge go on where another left off. A detector whose `window` has been changed since starts afresh.
+    pub fn recall(&mut self, memory: Memory) -> serde_json::Result<()> {
+        let pairs = self.cases.iter_mut().zip(memory.cases).filter_map(|(case, memory)| case.as_mut().zip(memory));
+        for (case, memory) in pairs.filter(|(case, memory)| case.current.seconds == memory.current.seconds) {
+            (case.current, case.previous) = (memory.current.limited_to(self.most_keys), memory.previous);
+            case.detector.recall(memory.detector)?;
+        }
+        self.raised = memory.raised.into_iter().map(|(note, key, then)| ((note.into(), key), then)).collect();
+        Ok(())
+    }
+
     fn is_news(&mut self, finding: &mut Finding) -> bool {
-        let (what, now) = ((finding.note, finding.key.clone()), finding.time.seconds());
+        let (what, now) = ((finding.note.into(), finding.key.clone()), finding.time.seconds());
         if self.raised.get(&what).is_some_and(|then| now.abs_diff(*then) < self.suppress_for.into()) {
             return false;
         }

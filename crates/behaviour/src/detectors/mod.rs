@@ -5,6 +5,7 @@ mod beacon;
 mod detector;
 mod finding;
 mod judge;
+mod memory;
 mod thresholds;
 
 use protocols::BadOption;
@@ -12,6 +13,7 @@ use protocols::BadOption;
 use self::detector::{Detector, Section};
 pub use self::finding::Finding;
 pub use self::judge::Judge;
+pub use self::memory::Memory;
 
 /// What is counted for each detector. The number is that of its series of windows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! One span of time, with a bounded number of tallies.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wire::Timestamp;
 
 use super::tallies::Tallies;
@@ -87,19 +87,41 @@ impl Window {
         self.start > now.seconds() + FAR_AHEAD
     }
 
+    /// With another limit on its tallies from now on.
+    pub fn limited_to(self, most_keys: usize) -> Self {
+        Self { most_keys, ..self }
+    }
+
     /// The window as JSON, for another machine to merge.
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
-        let tallies: Vec<_> = self.tallies.iter().collect();
-        serde_json::to_vec(&Stored { version: VERSION, start: self.start, seconds: self.seconds, tallies })
+        serde_json::to_vec(self)
     }
 
     pub fn decode(bytes: &[u8], most_keys: usize) -> serde_json::Result<Self> {
-        let Stored::<Vec<(Key, Tally)>> { version, start, seconds, tallies } = serde_json::from_slice(bytes)?;
+        Self::from_stored(serde_json::from_slice(bytes)?, most_keys)
+    }
+
+    fn from_stored<E: de::Error>(stored: Stored<Vec<(Key, Tally)>>, most_keys: usize) -> Result<Self, E> {
+        let Stored { version, start, seconds, tallies } = stored;
         if version != VERSION {
-            return Err(serde::de::Error::custom(format!("a window of version {version}, not {VERSION}")));
+            return Err(E::custom(format!("a window of version {version}, not {VERSION}")));
         }
         let mut window = Self::around(start, seconds, most_keys);
         tallies.into_iter().for_each(|(key, tally)| window.tally(key).absorb(tally));
         Ok(window)
+    }
+}
+
+impl Serialize for Window {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let tallies: Vec<_> = self.tallies.iter().collect();
+        Stored { version: VERSION, start: self.start, seconds: self.seconds, tallies }.serialize(serializer)
+    }
+}
+
+/// It has no limit until it is given one.
+impl<'de> Deserialize<'de> for Window {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_stored(Stored::deserialize(deserializer)?, usize::MAX)
     }
 }

@@ -79,6 +79,11 @@ impl Settings {
         &self.root
     }
 
+    /// The same, for threads to share.
+    pub fn shared(&self) -> &(dyn Options + Sync) {
+        &self.root
+    }
+
     /// The settings below one key.
     pub fn section(&self, key: &str) -> &dyn Options {
         self.root.find(key).map_or(&NoOptions, |node| node)

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use protocols::Options;
 
 /// In these sections, a setting with one of these words in its name is never shown.
-const SECTIONS_WITH_SECRETS: [&str; 1] = ["kafka"];
+const SECTIONS_WITH_SECRETS: [&str; 2] = ["kafka", "opensearch"];
 const SECRET_WORDS: [&str; 7] = ["password", "passphrase", "secret", "key.pem", "jaas", "oauthbearer", "api-key"];
 
 /// Where a setting was written.

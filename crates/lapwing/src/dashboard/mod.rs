@@ -8,17 +8,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use jiff::SignedDuration;
-use store::{Follower, Log, Retention, Store};
+use store::{Follower, Log, Store};
 use web::{Console, Intake, PacketSource, Token};
 
 use crate::Failure;
+use crate::flags::{DEFAULT_STORE, Retain};
 use crate::text::counted;
 use inspection::Inspection;
 
 const DEFAULT_PORT: u16 = 5637;
-/// Below this, the tables themselves would leave no room for events.
-const MIN_SIZE: u64 = 1 << 20;
 /// The console gives way to a sensor on the same machine.
 const NICENESS: i32 = 10;
 
@@ -42,14 +40,10 @@ pub struct Dashboard {
     packets: Vec<PathBuf>,
 
     /// The store, made if it is missing
-    #[arg(long, value_name = "FILE", default_value = "lapwing-console.db")]
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_STORE)]
     db: PathBuf,
-    /// Delete the oldest events to keep the store within this size
-    #[arg(long, value_name = "SIZE", default_value = "10GiB", value_parser = size)]
-    retain_size: u64,
-    /// Delete events that are older than this
-    #[arg(long, value_name = "DAYS", value_parser = clap::value_parser!(u16).range(1..))]
-    retain_days: Option<u16>,
+    #[command(flatten)]
+    retain: Retain,
 
     /// Where to listen: an address, a port or both. Any address but loopback needs a token
     #[arg(long, value_name = "ADDRESS:PORT", default_value_t = SocketAddr::from(([127, 0, 0, 1], DEFAULT_PORT)))]
@@ -61,10 +55,6 @@ pub struct Dashboard {
 
     #[command(flatten, next_help_heading = "Captures and rules")]
     inspection: Inspection,
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    protocols::parse_size(text).filter(|size| *size >= MIN_SIZE).ok_or("expected a size of 1MiB or more, such as 10GiB")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -89,8 +79,7 @@ impl Dashboard {
         } else {
             self.inspection.rule_texts()?
         };
-        let age = self.retain_days.map(|days| SignedDuration::from_hours(24 * i64::from(days)));
-        let store = Store::open(&self.db, Retention { size: Some(self.retain_size), age })?;
+        let store = Store::open(&self.db, self.retain.retention())?;
         log::info!(
             "the store, {}, holds {}",
             self.db.display(),

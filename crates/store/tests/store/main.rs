@@ -5,3 +5,4 @@ mod inbox;
 mod logs;
 mod retention;
 mod search;
+mod sharing;

@@ -3,8 +3,12 @@
 import { get } from "../api.js";
 import { chart, ranking } from "../chart.js";
 import { card, h, notice, tiles } from "../dom.js";
-import { bitRate, bytes, count, counted, duration, short, time } from "../format.js";
+import { bitRate, bytes, count, counted, duration, percent, short, time } from "../format.js";
 import { span } from "../route.js";
+import { sensorList } from "./sensors.js";
+
+/** A sensor that falls silent sends no event that would redraw the screen. */
+const REDRAW_MILLISECONDS = 5000;
 
 /** @typedef {{ counter: string, cause: string, count: number }} Counted */
 /** @typedef {{ time: number, seconds: number, packets: number, bits: number, lost: number, memory: number }} Sample */
@@ -19,6 +23,7 @@ import { span } from "../route.js";
  * @property {Counted[]} blind_spots
  * @property {[string, number][]} memory
  * @property {Sample[]} samples
+ * @property {import("./sensors.js").Status | null} status
  */
 
 /** @param {string} title @param {Counted[]} counters @param {string} none */
@@ -60,11 +65,7 @@ function section({ name, uptime, rules, offered, bytes: volume, lost, blind_spot
     tiles([
       [`at ${short(latest.packets)} packets a second`, bitRate(latest.bits)],
       ["inspected in this span", bytes(volume)],
-      [
-        `of ${counted(offered, "packet")} lost`,
-        `${Number(((loss / (offered || 1)) * 100).toPrecision(2))}%`,
-        loss ? "high" : "",
-      ],
+      [`of ${counted(offered, "packet")} lost`, percent(loss, offered), loss ? "high" : ""],
       ["memory in use", bytes(latest.memory)],
     ]),
     samples.length > 1 &&
@@ -95,5 +96,12 @@ export async function health(route) {
       "No sensor has reported",
       "Health comes from stats records. Add stats to the types of the sensor's eve-log.",
     );
-  return { node: sensors.length ? h("div", { class: "stack" }, sensors.map(section)) : none(), mayRefresh: true };
+  const statuses = sensors.flatMap((sensor) => sensor.status ?? []);
+  const list = statuses.length > 0 && sensorList(statuses);
+  const sections = sensors.filter((sensor) => sensor.samples.length || !sensor.status).map(section);
+  return {
+    node: sensors.length ? h("div", { class: "stack" }, list, sections) : none(),
+    mayRefresh: true,
+    staleAt: list || !sensors.length ? Date.now() + REDRAW_MILLISECONDS : undefined,
+  };
 }

@@ -1,9 +1,11 @@
 //! Figures about the whole store, a span of time, or a sensor.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use store::{Overview, Ranked, Stored};
 
@@ -11,6 +13,7 @@ use super::request::{Answer, Asked, work};
 use crate::Console;
 use crate::health::Health;
 use crate::record::Record;
+use crate::status::judged;
 
 pub async fn status(State(console): State<Arc<Console>>) -> Answer<Json<Value>> {
     work(console, |console| {
@@ -39,8 +42,13 @@ pub async fn overview(State(console): State<Arc<Console>>, asked: Asked) -> Answ
 pub async fn sensors(State(console): State<Arc<Console>>, asked: Asked) -> Answer<Json<Vec<Health>>> {
     work(console, move |console| {
         let span = asked.query.span;
-        let health = |name: String| Ok(Health::new(name.clone(), &console.store.reports(&name, span)?, span.from));
-        console.store.sensors()?.into_iter().map(health).collect::<Answer<_>>().map(Json)
+        let mut sensors: BTreeMap<_, _> = console.store.sensors()?.into_iter().map(|name| (name, None)).collect();
+        let now = Timestamp::now().as_second();
+        sensors.extend(console.store.statuses()?.iter().map(|status| (status.sensor.clone(), judged(status, now))));
+        let health = |(name, status): (String, _)| {
+            Ok(Health::new(name.clone(), &console.store.reports(&name, span)?, span.from, status))
+        };
+        sensors.into_iter().map(health).collect::<Answer<_>>().map(Json)
     })
     .await
 }

@@ -1,0 +1,7 @@
+//! Where events end up.
+
+mod console;
+mod opensearch;
+
+pub use self::console::Console;
+pub use self::opensearch::OpenSearch;
