@@ -3,7 +3,7 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 PYTHON_TOOLS := $(CURDIR)/target/python
 
-.PHONY: demo test test-cluster release build-tools test-tools
+.PHONY: demo test test-cluster release deb test-install check-portable build-tools test-tools
 
 # Runs demo/demo.rules on a small capture that it writes itself.
 demo: build-tools
@@ -19,6 +19,8 @@ demo: build-tools
 test: test-tools
 	cargo fmt --all --check
 	scripts/lint-c
+	shellcheck --severity=warning $$(grep -rlE '^#!/bin/(ba)?sh' .ci packaging scripts)
+	scripts/check-licences
 	luacheck --quiet --std lua54 examples/scripts
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
@@ -34,6 +36,21 @@ test-cluster:
 release:
 	@scripts/install-tools release
 	cargo build --locked --release --all-features -p lapwing
+
+# target/deb/lapwing_VERSION_ARCHITECTURE.deb. With PROGRAM=PATH it packs a lapwing that is built already.
+deb: $(if $(PROGRAM),,release)
+	@scripts/install-tools deb
+	scripts/build-deb $(or $(PROGRAM),target/release/lapwing)
+
+# Runs the package in a fresh Debian root, which takes root, and then the result of `cargo install --git`.
+PROFILE = release
+test-install: deb
+	@scripts/install-tools test-install
+	scripts/test-install deb target/deb/*.deb
+	scripts/test-install cargo --profile $(PROFILE)
+
+check-portable: build-tools
+	scripts/check-portable
 
 build-tools:
 	@scripts/install-tools build

@@ -9,7 +9,11 @@ use std::sync::OnceLock;
 use libloading::Library;
 use wire::LinkType;
 
-const LIBRARY_NAMES: [&str; 4] = ["libpcap.so.1", "libpcap.so.0.8", "libpcap.so", "libpcap.A.dylib"];
+const LIBRARY_NAMES: &[&str] = if cfg!(windows) {
+    &[r"C:\Windows\System32\Npcap\wpcap.dll", "wpcap.dll"]
+} else {
+    &["libpcap.so.1", "libpcap.so.0.8", "libpcap.so", "libpcap.A.dylib"]
+};
 pub const SNAPSHOT_LENGTH: c_int = 262_144;
 const OPTIMISE: c_int = 1;
 const NETMASK_UNKNOWN: u32 = u32::MAX;
@@ -33,10 +37,10 @@ pub struct RawProgram {
 }
 
 macro_rules! functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+    ($($(#[$condition:meta])* $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         /// Each is named as in pcap.h, less `pcap_`.
         pub struct Libpcap {
-            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+            $($(#[$condition])* pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
             /// Keeps the functions loaded.
             _library: Library,
         }
@@ -47,7 +51,7 @@ macro_rules! functions {
                 // the symbol, and the library is stored with the pointers into it.
                 unsafe {
                     let library = Library::new(name)?;
-                    Ok(Self { $($name: *library.get(concat!("pcap_", stringify!($name)).as_bytes())?,)* _library: library })
+                    Ok(Self { $($(#[$condition])* $name: *library.get(concat!("pcap_", stringify!($name)).as_bytes())?,)* _library: library })
                 }
             }
         }
@@ -64,6 +68,7 @@ functions! {
     activate(Raw) -> c_int;
     setnonblock(Raw, c_int, *mut c_char) -> c_int;
     datalink(Raw) -> c_int;
+    #[cfg(unix)]
     get_selectable_fd(Raw) -> c_int;
     next_ex(Raw, *mut *const PacketHeader, *mut *const u8) -> c_int;
     inject(Raw, *const u8, usize) -> c_int;

@@ -10,6 +10,7 @@ use crate::ctl::Ctl;
 use crate::dashboard::Dashboard;
 use crate::hub::Hub;
 use crate::publish::PublishRules;
+use crate::reference::{Completions, Manual};
 use crate::sniff::Sniff;
 use crate::tune::Tune;
 
@@ -38,13 +39,20 @@ pub enum Command {
     Tune(Tune),
     /// Send a command to a running sensor
     Ctl(Ctl),
+    /// Print a script that completes flags and commands in a shell
+    Completions(Completions),
+    /// Write the manual pages
+    Manual(Manual),
 }
 
 impl Command {
-    pub fn run(&self) -> Result<ExitCode, Failure> {
+    /// `program` gives the definition of the whole command line.
+    pub fn run(&self, program: fn() -> clap::Command) -> Result<ExitCode, Failure> {
         match self {
             #[cfg(target_os = "linux")]
             Self::Balance(balance) => balance.run().map(|()| ExitCode::SUCCESS),
+            Self::Completions(completions) => completions.run(program()),
+            Self::Manual(manual) => manual.run(program()),
             Self::Ctl(ctl) => ctl.run(),
             Self::Console(dashboard) => dashboard.run(),
             Self::Explain(explain) => explain.run(),

@@ -38,13 +38,26 @@ fn version() -> String {
 fn build_info() -> Vec<String> {
     let folders =
         [("prefix", "/usr"), ("sysconfdir", "/etc"), ("localstatedir", "/var"), ("datarootdir", "/usr/share")];
+    let jit = if search::Regex::has_jit() { " PCRE_JIT" } else { "" };
     let mut lines = vec![
         version(),
-        "Features: HAVE_NSS HAVE_JA3 HAVE_JA4 PCRE_JIT HTTP2_DECOMPRESSION RUST".to_owned(),
+        format!("Features: HAVE_NSS HAVE_JA3 HAVE_JA4{jit} HTTP2_DECOMPRESSION RUST"),
+        format!("Optional parts: {}", optional_parts()),
         format!("Built for: {} {}", std::env::consts::OS, std::env::consts::ARCH),
         String::new(),
         "Suricata's folders, where rule managers should look:".to_owned(),
     ];
     lines.extend(folders.map(|(name, folder)| format!("  --{name:16} {folder}")));
     lines
+}
+
+fn optional_parts() -> String {
+    let parts = [
+        #[cfg(target_os = "linux")]
+        ("bpf", capture::bpf::Object::XDP.is_built()),
+        ("dpdk", cfg!(feature = "dpdk")),
+        ("kafka", cfg!(feature = "kafka")),
+        ("sqlite-unlocked", store::allocates_without_lock()),
+    ];
+    parts.map(|(name, is_built)| format!("{}{name}", if is_built { '+' } else { '-' })).join(" ")
 }

@@ -17,6 +17,7 @@ mod listings;
 mod messages;
 mod profile;
 mod publish;
+mod reference;
 mod run;
 mod shipping;
 mod sniff;
@@ -30,7 +31,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use capture::heap::Heap;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use engine::settings::Settings;
 
 use crate::args::Args;
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
 
 fn act(args: &Args) -> Result<ExitCode, Failure> {
     if let Some(command) = &args.command {
-        return command.run();
+        return command.run(Args::command);
     }
     if let Some(listing) = listings::asked_for(args)? {
         return print(&listing);

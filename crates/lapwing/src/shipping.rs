@@ -12,8 +12,7 @@ use crate::args::Args;
 
 /// `None` where they name no broker.
 pub fn settings(settings: &Settings) -> Result<Option<cluster::sensor::Settings>, Failure> {
-    let system = rustix::system::uname();
-    let host = system.nodename().to_string_lossy();
+    let host = platform::host_name()?;
     Ok(cluster::sensor::Settings::read(settings.options(), &Engine::log_dir(settings), &host)?)
 }
 

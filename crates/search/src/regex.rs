@@ -85,6 +85,12 @@ pub struct Regex {
 }
 
 impl Regex {
+    /// Whether patterns become machine code here. A system's own PCRE2, or its policy on memory, may not allow it.
+    pub fn has_jit() -> bool {
+        // SAFETY: the code is valid and not shared.
+        Code::compile("a", 0).is_ok_and(|code| unsafe { pcre2_jit_compile_8(code.0.as_ptr(), PCRE2_JIT_COMPLETE) } == 0)
+    }
+
     pub fn pattern(&self) -> &str {
         &self.pattern
     }

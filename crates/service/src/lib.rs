@@ -4,24 +4,33 @@
 //! [`prometheus`] endpoint all act through it, each on threads of its own. [`daemon`], [`Account`], [`PidFile`] and
 //! [`systemd`] give the process its place in the system.
 
+#[cfg_attr(any(windows, target_vendor = "apple"), path = "no_account.rs")]
 mod account;
+#[cfg(unix)]
 pub mod daemon;
+#[cfg(unix)]
 mod pid_file;
 pub mod prometheus;
 mod queue;
 mod sensor;
+#[cfg(unix)]
 mod signals;
 pub mod socket;
+#[cfg(unix)]
 pub mod systemd;
+#[cfg(windows)]
+mod windows;
 
 use std::fmt::Display;
 use std::io;
 
 pub use account::Account;
-pub use pid_file::PidFile;
 pub use queue::Queue;
 pub use sensor::{Mode, Sensor};
-pub use signals::Signals;
+#[cfg(windows)]
+pub use windows::{PidFile, Signals, daemon, systemd};
+#[cfg(unix)]
+pub use {pid_file::PidFile, signals::Signals};
 
 /// Puts what was being tried in front of an error.
 fn failed<E: Into<io::Error>>(what: impl Display) -> impl FnOnce(E) -> io::Error {

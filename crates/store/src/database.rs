@@ -1,7 +1,5 @@
 //! The file, its schema and the connections to it.
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -27,6 +25,12 @@ const WRITER_SETTINGS: &str = "
     PRAGMA journal_size_limit = 268435456;
     PRAGMA temp_store = MEMORY;";
 
+/// Whether SQLite was compiled with the flag in `.cargo/config.toml`, which `cargo install --git` does not read.
+pub fn allocates_without_lock() -> bool {
+    let question = "SELECT sqlite_compileoption_used('DEFAULT_MEMSTATUS=0')";
+    Connection::open_in_memory().and_then(|memory| memory.query_row(question, [], |row| row.get(0))).unwrap_or(false)
+}
+
 /// Any number of threads may share a store. Reading never waits for writing.
 pub struct Store {
     path: PathBuf,
@@ -45,7 +49,7 @@ impl Store {
         // An absolute path cannot be taken for one of SQLite's URIs.
         let path = std::path::absolute(path).map_err(|error| unusable(error.to_string()))?;
         if !path.exists() {
-            let private = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
+            let private = platform::creating_with_mode(0o600).append(true).create(true).open(&path);
             private.map_err(|error| unusable(error.to_string()))?;
         }
         let writer = open_writer(&path).map_err(|error| unusable(error.to_string()))?;

@@ -15,7 +15,7 @@ mod status;
 mod terms;
 mod write;
 
-pub use database::Store;
+pub use database::{Store, allocates_without_lock};
 pub use error::Error;
 pub use event::Event;
 pub use filter::Filter;

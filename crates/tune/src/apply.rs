@@ -19,10 +19,7 @@ pub struct UndoScript {
 impl UndoScript {
     /// An existing script may hold the only record of the original settings, so it is never replaced.
     pub fn create(path: &Path) -> io::Result<Self> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
-        let file = options.write(true).create_new(true).open(path)?;
+        let file = platform::creating_with_mode(0o755).write(true).create_new(true).open(path)?;
         Ok(Self { path: path.to_owned(), file, lines: Vec::new() })
     }
 

@@ -1,12 +1,11 @@
 //! A capture filter for the methods that have none in the kernel.
 
 use std::io;
-use std::os::fd::BorrowedFd;
 
 use smallvec::SmallVec;
 use wire::{Frame, LinkType, Timestamp};
 
-use super::{Arrivals, Inspect, Losses, MOST_ARRIVALS, Port, Source};
+use super::{Arrivals, Descriptor, Inspect, Losses, MOST_ARRIVALS, Port, Source};
 use crate::{Filter, FilterError, Verdict};
 
 impl Port {
@@ -61,7 +60,7 @@ impl Source for Filtered {
         })
     }
 
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+    fn descriptor(&self) -> Option<Descriptor<'_>> {
         self.source.descriptor()
     }
 

@@ -27,12 +27,12 @@ mod rejects;
 mod system;
 #[cfg(target_os = "linux")]
 mod unclaimed;
+#[cfg_attr(windows, path = "wait_windows.rs")]
 mod wait;
 #[cfg(target_os = "linux")]
 pub mod xdp;
 
 use std::io;
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 pub use self::arrival::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
@@ -42,7 +42,7 @@ pub use self::pcap::Pcap;
 #[cfg(target_os = "linux")]
 pub use self::rejects::RejectOutlet;
 pub use self::system::SystemLink;
-pub use self::wait::wait_for_frames;
+pub use self::wait::{Descriptor, wait_for_frames};
 use crate::Verdict;
 
 /// Takes a batch, and gives the verdicts on those of its frames that are not simply forwarded, in their order. A
@@ -64,7 +64,7 @@ pub trait Source: Send {
     fn receive(&mut self, inspect: &mut Inspect<'_>) -> io::Result<usize>;
 
     /// Becomes readable when frames wait. Without one, the source is polled without pause.
-    fn descriptor(&self) -> Option<BorrowedFd<'_>>;
+    fn descriptor(&self) -> Option<Descriptor<'_>>;
 
     /// What this queue has lost since the last call. Asked a few times a second.
     fn take_losses(&mut self) -> Losses;

@@ -2,13 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_int, c_uint};
-use std::os::fd::BorrowedFd;
 use std::time::{Duration, SystemTime};
 use std::{io, ptr};
 
 use wire::{Frame, LinkType, Timestamp};
 
-use super::{Arrival, ChecksumStatus, Copies, Inspect, Losses, MOST_ARRIVALS, Port, Source, SystemLink};
+use super::{Arrival, ChecksumStatus, Copies, Descriptor, Inspect, Losses, MOST_ARRIVALS, Port, Source, SystemLink};
 use crate::FilterError;
 use crate::libpcap::{Handle, Libpcap, SNAPSHOT_LENGTH};
 
@@ -67,14 +66,11 @@ impl Pcap {
             handle.check(unsafe { (library.setfilter)(handle.raw(), &program.raw) })?;
         }
         // SAFETY: the handle is active.
-        let (link, descriptor) =
-            unsafe { ((library.datalink)(handle.raw()), (library.get_selectable_fd)(handle.raw())) };
-        let link = LinkType(link as u16);
+        let link = LinkType(unsafe { (library.datalink)(handle.raw()) } as u16);
         link.name().ok_or_else(|| format!("its link type, {}, cannot be decoded", link.0))?;
         Ok(Queue {
             handle,
             link,
-            descriptor,
             batch: Copies::default(),
             drops: 0,
             unsent: 0,
@@ -104,8 +100,6 @@ pub(super) fn socket_filter(expression: &str, interface: &str, link: LinkType) -
 struct Queue {
     handle: Handle,
     link: LinkType,
-    /// Negative if there is none.
-    descriptor: c_int,
     batch: Copies,
     /// libpcap's count, which wraps, when it was last read.
     drops: c_uint,
@@ -160,9 +154,15 @@ impl Source for Queue {
         more.map(|_| self.batch.len()).map_err(io::Error::other)
     }
 
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        // SAFETY: it is open for as long as the handle is.
-        (self.descriptor >= 0).then(|| unsafe { BorrowedFd::borrow_raw(self.descriptor) })
+    fn descriptor(&self) -> Option<Descriptor<'_>> {
+        cfg_select! {
+            // SAFETY: the handle is active, and its descriptor, if it has one, is open for as long as it is.
+            unix => unsafe {
+                let descriptor = (self.handle.library.get_selectable_fd)(self.handle.raw());
+                (descriptor >= 0).then(|| Descriptor::borrow_raw(descriptor))
+            },
+            _ => None,
+        }
     }
 
     fn take_losses(&mut self) -> Losses {

@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 
 use super::Source;
 
+pub type Descriptor<'a> = std::os::fd::BorrowedFd<'a>;
+
 /// A descriptor with an error is always ready, until its source next looks at it.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(1);
 

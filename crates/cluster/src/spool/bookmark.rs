@@ -3,9 +3,10 @@
 //! It holds the segment's number and an offset, in 64 bits each, and their CRC-32. Losing it only has messages sent twice.
 
 use std::fs::{File, TryLockError};
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Write};
 use std::path::Path;
+
+use platform::At;
 
 pub struct Bookmark(File);
 
@@ -23,13 +24,13 @@ impl Bookmark {
 
     pub fn get(&self) -> Option<(u64, u64)> {
         let mut bytes = [0; 20];
-        self.0.read_exact_at(&mut bytes, 0).ok()?;
+        At { file: &self.0, offset: 0 }.read_exact(&mut bytes).ok()?;
         let [segment, offset] = [0, 8].map(|at| bytes[at..].first_chunk().copied().map(u64::from_le_bytes));
         segment.zip(offset).filter(|&(segment, offset)| encode(segment, offset) == bytes)
     }
 
     pub fn set(&self, segment: u64, offset: u64) {
-        if let Err(error) = self.0.write_all_at(&encode(segment, offset), 0) {
+        if let Err(error) = (At { file: &self.0, offset: 0 }).write_all(&encode(segment, offset)) {
             log::debug!("cannot write the spool's bookmark: {error}");
         }
     }

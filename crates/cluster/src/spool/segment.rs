@@ -1,9 +1,10 @@
 //! One file of the spool: a line with the format's version, and then batches.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+
+use platform::At;
 
 use super::batch::{Batch, HEADING, Heading};
 
@@ -112,8 +113,8 @@ impl Segment {
     fn write(&mut self, bytes: &[u8], at: Place) -> io::Result<()> {
         let is_first = at == Place::FIRST;
         let file = self.file()?;
-        let begun = if is_first { file.write_all_at(FIRST_LINE, 0) } else { Ok(()) };
-        let written = begun.and_then(|()| file.write_all_at(bytes, at.offset));
+        let begun = if is_first { At { file, offset: 0 }.write_all(FIRST_LINE) } else { Ok(()) };
+        let written = begun.and_then(|()| At { file, offset: at.offset }.write_all(bytes));
         if written.is_err() {
             // If this fails too, what is left is a torn end, which the next run cuts off.
             let _ = if is_first { self.remove() } else { file.set_len(at.offset) };
@@ -140,12 +141,13 @@ impl Segment {
     fn read_at(&mut self, bytes: &mut [u8], offset: u64) -> Option<()> {
         match &self.held {
             Some(held) => held.get((offset - Place::FIRST.offset) as usize..)?.read_exact(bytes).ok(),
-            None => self.file().ok()?.read_exact_at(bytes, offset).ok(),
+            None => At { file: self.file().ok()?, offset }.read_exact(bytes).ok(),
         }
     }
 
     fn file(&mut self) -> io::Result<&File> {
-        let open = || File::options().read(true).write(true).create(true).truncate(false).mode(0o640).open(&self.path);
+        let open =
+            || platform::creating_with_mode(0o640).read(true).write(true).create(true).truncate(false).open(&self.path);
         let file = self.file.take().map_or_else(open, Ok)?;
         Ok(self.file.insert(file))
     }

@@ -17,8 +17,6 @@ use crate::text::counted;
 use inspection::Inspection;
 
 const DEFAULT_PORT: u16 = 5637;
-/// The console gives way to a sensor on the same machine.
-const NICENESS: i32 = 10;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -89,8 +87,8 @@ impl Dashboard {
         logs.extend(self.inspection.run(&mut intake.faults)?);
         intake.importing = !logs.is_empty();
         if intake.following {
-            // This is refused only if the priority is lower already.
-            rustix::process::setpriority_process(None, NICENESS).ok();
+            // A sensor is running on the same machine.
+            platform::give_way();
         }
 
         let console = Arc::new(Console { store, token, packets, rules, intake: Mutex::new(intake) });

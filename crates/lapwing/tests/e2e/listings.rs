@@ -18,6 +18,7 @@ fn build_info_has_what_rule_managers_look_for() {
     let info = printed("--build-info");
     assert!(info.starts_with("This is Suricata version 8.0.8"));
     assert!(info.lines().any(|line| line.starts_with("Features:") && line.contains("HAVE_NSS")));
+    assert!(info.contains(" PCRE_JIT ") && info.contains("+sqlite-unlocked"), "{info}");
     assert!(info.lines().any(|line| line.split_whitespace().eq(["--sysconfdir", "/etc"])));
 }
 
@@ -41,4 +42,16 @@ fn the_manuals_keyword_table_is_current() {
 fn protocols_and_run_modes_are_listed() {
     assert!(printed("--list-app-layer-protos").lines().any(|line| line == "dns"));
     assert!(printed("--list-runmodes").lines().any(|line| line.starts_with("autofp")));
+}
+
+#[test]
+fn the_manual_and_the_completions_follow_the_command_line() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Sensor::new().args(&["completions", shell]).run().console;
+        assert!(script.contains("pcap-file-recursive") && script.contains("explain"), "{shell}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    Sensor::new().args(&["manual", folder.path().to_str().unwrap()]).run();
+    let page = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(page("lapwing.1").contains(r"pcap\-file\-recursive") && page("lapwing-tune.1").contains("IFACE"));
 }

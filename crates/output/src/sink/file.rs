@@ -1,12 +1,12 @@
 //! A file that rotates, keeps to a disk budget and never ends in half a record.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Zoned;
 use lz4_flex::frame::{FrameEncoder, FrameInfo};
+use platform::is_pipe;
 use wire::Timestamp;
 
 use super::ledger::Ledger;
@@ -131,7 +131,7 @@ impl RotatingFile {
         let file = OpenOptions::new().create(true).append(true).open(&path)?;
         let about = file.metadata()?;
         if let Some(mode) = self.plan.mode.filter(|_| about.is_file()) {
-            file.set_permissions(Permissions::from_mode(mode))?;
+            platform::set_mode(mode, |permissions| file.set_permissions(permissions))?;
         }
         let expires = self.plan.rotation.interval.map_or(i64::MAX, |interval| expiry(now, interval));
         Ok(Open { file, path, size: about.len(), header: header.to_vec(), expires, is_regular: about.is_file() })
@@ -233,10 +233,6 @@ impl RotatingFile {
         self.open = Some(open);
         result.map(|()| count)
     }
-}
-
-fn is_pipe(path: &Path) -> bool {
-    path.metadata().is_ok_and(|about| about.file_type().is_fifo())
 }
 
 /// Appends the records that start with `header`, less that header, while they fit. Says how many.

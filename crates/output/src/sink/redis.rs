@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use platform::UnixStream;
 use protocols::{BadOption, Options};
 
 use super::{Block, Destination, Health};

@@ -1,8 +1,9 @@
 //! A Unix socket.
 
 use std::io::{self, Write};
-use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::PathBuf;
+
+use platform::{UnixDatagram, UnixStream};
 
 use super::{Block, Destination, Health};
 

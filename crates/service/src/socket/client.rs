@@ -1,9 +1,9 @@
 //! The calling end.
 
 use std::io::{self, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use platform::UnixStream;
 use serde_json::{Map, Value, json};
 
 use super::commands::{self, Kind};

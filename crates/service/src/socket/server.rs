@@ -1,13 +1,12 @@
 //! The listening end. Each client has a thread, so that a slow command or an idle client holds up no other.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use platform::{UnixListener, UnixStream};
 use serde_json::{Value, json};
 
 use super::{commands, receive};
@@ -35,14 +34,13 @@ impl Listener {
     /// Replaces a socket that a crash left behind, but not one that is in use. Its owner and group may connect.
     pub fn bind(path: &Path) -> io::Result<Self> {
         let bind = || {
-            let is_socket = path.symlink_metadata().is_ok_and(|about| about.file_type().is_socket());
-            if is_socket
+            if platform::is_socket(path)
                 && UnixStream::connect(path).is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
             {
                 fs::remove_file(path)?;
             }
             let socket = UnixListener::bind(path)?;
-            fs::set_permissions(path, Permissions::from_mode(0o660)).map(|()| socket)
+            platform::set_mode(0o660, |permissions| fs::set_permissions(path, permissions)).map(|()| socket)
         };
         let socket = bind().map_err(failed(format!("take commands on {}", path.display())))?;
         Ok(Self { socket, serving: Serving { path: path.to_owned(), busy: Arc::default() } })

@@ -1,12 +1,12 @@
 //! Keeps up with a running sensor's log and the files that it is rotated to.
 
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashMap;
 use glob::Pattern;
+use platform::Identity;
 
 use super::Log;
 use crate::{Error, Store};
@@ -17,8 +17,7 @@ const LINGER: Duration = Duration::from_secs(60);
 pub struct Follower {
     folder: PathBuf,
     names: [Pattern; 2],
-    /// By device and inode.
-    files: HashMap<(u64, u64), Followed>,
+    files: HashMap<Identity, Followed>,
     /// What has been warned of, and is still so.
     faults: Vec<String>,
 }
@@ -72,8 +71,7 @@ impl Follower {
             Vec::new()
         });
         let mut stamps: HashMap<_, _> = HashMap::default();
-        for (path, metadata) in &listed {
-            let (key, stamp) = ((metadata.dev(), metadata.ino()), Stamp::of(metadata));
+        for &(ref path, key, stamp) in &listed {
             stamps.insert(key, (stamp, Some(path)));
             self.files.entry(key).or_insert(Followed { log: None, read: None, changed: Instant::now(), fault: None });
         }
@@ -104,13 +102,15 @@ impl Follower {
         Ok(())
     }
 
-    fn list(&self) -> std::io::Result<Vec<(PathBuf, Metadata)>> {
+    fn list(&self) -> std::io::Result<Vec<(PathBuf, Identity, Stamp)>> {
         let mut files = Vec::new();
         for entry in self.folder.read_dir()? {
             let entry = entry?;
             if self.names.iter().any(|name| name.matches(&entry.file_name().to_string_lossy())) {
                 // It may have been renamed since it was listed; the next poll finds it then.
-                files.extend(entry.path().metadata().ok().filter(Metadata::is_file).map(|it| (entry.path(), it)));
+                let path = entry.path();
+                let Some(about) = path.metadata().ok().filter(Metadata::is_file) else { continue };
+                files.extend(platform::identity_at(&path, &about).map(|key| (path, key, Stamp::of(&about))));
             }
         }
         Ok(files)
@@ -118,14 +118,14 @@ impl Follower {
 }
 
 impl Followed {
-    fn catch_up(&mut self, store: &Store, key: (u64, u64), stamp: Stamp, path: Option<&PathBuf>) -> Result<(), Error> {
+    fn catch_up(&mut self, store: &Store, key: Identity, stamp: Stamp, path: Option<&PathBuf>) -> Result<(), Error> {
         if self.read == Some(stamp) {
             return Ok(());
         }
         if let Some(path) = path.filter(|_| self.log.is_none()) {
             let log = Log::open_unchecked(path)?;
             // Otherwise the name has passed to another file since it was listed.
-            self.log = log.metadata().is_ok_and(|it| (it.dev(), it.ino()) == key).then_some(log);
+            self.log = platform::identity(&log.file).is_ok_and(|it| it == key).then_some(log);
         }
         let Some(log) = &self.log else { return Ok(()) };
         let outcome = match log.fault() {

@@ -2,10 +2,10 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
+use platform::At;
 
 use crate::{Error, Event};
 
@@ -26,7 +26,7 @@ const MISTAKES: &[(&[&[u8]], &str)] = &[
 #[derive(Debug)]
 pub struct Log {
     pub(super) path: PathBuf,
-    file: File,
+    pub(super) file: File,
 }
 
 impl Log {
@@ -86,7 +86,8 @@ impl Log {
     /// The offset counts bytes after decompression.
     pub(super) fn lines_from(&self, offset: u64) -> io::Result<Lines<'_>> {
         let mut magic = [0; GZIP.len()];
-        let input: Box<dyn Read + Send> = if self.file.read_exact_at(&mut magic, 0).is_ok() && magic == GZIP {
+        let is_compressed = At { file: &self.file, offset: 0 }.read_exact(&mut magic).is_ok() && magic == GZIP;
+        let input: Box<dyn Read + Send> = if is_compressed {
             let mut input = MultiGzDecoder::new(At { file: &self.file, offset: 0 });
             io::copy(&mut input.by_ref().take(offset), &mut io::sink())?;
             Box::new(input)
@@ -94,18 +95,6 @@ impl Log {
             Box::new(At { file: &self.file, offset })
         };
         Ok(Lines { input: BufReader::with_capacity(256 << 10, input), line: Vec::new() })
-    }
-}
-
-/// Reads from a place of its own, so that a file can have several readers.
-struct At<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for At<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|count| self.offset += *count as u64)
     }
 }
 
