@@ -2,8 +2,10 @@
 
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 PYTHON_TOOLS := $(CURDIR)/target/python
+# Where tests leave what they feed to the parsers.
+SEEDS := LAPWING_SEEDS="$(CURDIR)/target/seeds"
 
-.PHONY: demo test test-cluster release deb test-install check-portable build-tools test-tools
+.PHONY: demo test test-cluster fuzz release deb test-install check-portable build-tools test-tools
 
 # Runs demo/demo.rules on a small capture that it writes itself.
 demo: build-tools
@@ -23,7 +25,8 @@ test: test-tools
 	scripts/check-licences
 	luacheck --quiet --std lua54 examples/scripts
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
+	$(SEEDS) PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
+	$(SEEDS) target/debug/lapwing-fuzz
 	cd crates/web && npm run --silent check && npm test --silent
 
 # A balancer, sensors and hubs, with a real Kafka and a real OpenSearch.
@@ -51,6 +54,13 @@ test-install: deb
 
 check-portable: build-tools
 	scripts/check-portable
+
+# Fuzzes TARGETS, or else all of them, for SECONDS each and JOBS at a time.
+SECONDS = 300
+JOBS = $(shell getconf _NPROCESSORS_ONLN)
+fuzz:
+	@scripts/install-tools fuzz
+	scripts/fuzz $(SECONDS) $(JOBS) $(TARGETS)
 
 build-tools:
 	@scripts/install-tools build

@@ -10,10 +10,10 @@ use protocols::session::SessionSetup;
 
 use crate::accounts::{Account, Accounts};
 use crate::loading::Loading;
-use crate::run::RunSettings;
+use crate::run::{RunSettings, Seating};
 use crate::settings::{Settings, detection, stages};
 use crate::watchers::Watchers;
-use crate::worker::{Memcap, Worker, WorkerSetup};
+use crate::worker::{Memcap, TunnelledFlows, Worker, WorkerSetup};
 use crate::{Control, Error, Generation, RuleRequest, SURICATA_VERSION};
 
 /// What is asked of an engine besides its settings.
@@ -58,6 +58,8 @@ pub struct Engine {
     /// Each worker's name and counters at the end of the latest run.
     pub(crate) final_counters: Mutex<Vec<(String, Vec<Counter>)>>,
     pub(crate) run: RunSettings,
+    pub(crate) seating: Seating,
+    pub(crate) tunnelled: TunnelledFlows,
     pub(crate) accounts: OnceLock<Accounts>,
 }
 
@@ -66,6 +68,7 @@ impl Engine {
         let mut run = RunSettings::read(settings.options())?;
         run.workers = request.workers.unwrap_or(run.workers);
         let stages = stages::worker(settings, request)?;
+        let seating = Seating::read(settings.options(), &stages.decode)?;
         let detector = detection::detector(settings.options())?;
         let sessions = SessionSetup::configure(settings.section("app-layer"), settings.is_built_in())?;
         let is_dry = request.check_only || request.logs_later;
@@ -98,6 +101,8 @@ impl Engine {
             memcaps: Mutex::default(),
             final_counters: Mutex::default(),
             run,
+            seating,
+            tunnelled: TunnelledFlows::default(),
             accounts: OnceLock::new(),
         })
     }

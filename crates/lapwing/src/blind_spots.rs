@@ -18,6 +18,8 @@ const BLIND_SPOTS: &[BlindSpot] = &[
         "the decoder.event counters in the stats say why"),
     (&["tcp.no_session"], "TCP segment", "had no handshake and went unparsed",
         "use --set stream.midstream=yes, and stream.async-oneside=yes if one direction is missing"),
+    (&["flow.tunnel_split"], "flow", "took several tunnels and reached more than one worker",
+        "use --set threading.tunnel-hosts=inner, or --runmode single if the tunnels are fragmented"),
     (&["tcp.reassembly_gap"], "gap", "in TCP streams hid data",
         "the capture lacks packets; look for drops where it was taken"),
     (&["tcp.stream_depth_reached"], "TCP stream", "went past the reassembly depth",

@@ -39,6 +39,7 @@ mod recent;
 mod recognition;
 mod record;
 mod registry;
+mod replay;
 mod rfb;
 pub mod session;
 mod sip;
@@ -67,4 +68,5 @@ pub use parser::{
 pub use recognition::{Probe, Recognition, Signature, Transport};
 pub use record::{Clock, Record, write_address};
 pub use registry::{ProtocolId, all, by_name};
+pub use replay::Replay;
 pub use transaction::{Inspection, RecordDirection, Transaction, Transactions, Tx, TxMeta};

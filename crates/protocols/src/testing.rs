@@ -1,31 +1,47 @@
-//! Runs one parser on scripted bytes, for the protocols' tests.
+//! Runs one parser on scripted bytes, for the protocols' tests. Each script is offered as a seed for fuzzing.
 
 use std::any::Any;
+use std::ops::{Deref, DerefMut};
 
-use flow::{Direction, PerDirection};
+use flow::Direction;
 use serde_json::Value;
-use wire::Timestamp;
+use testkit::Side;
+use testkit::dialogue::{Act, Dialogue};
 
 use crate::file::Ranges;
 use crate::{
-    AnyParser, AnyTx, Configure, Consumed, Endpoints, FieldKind, FileSettings, Frames, Link, Malformed, NoOptions,
-    Options, Parser, Protocol, Record, Requests, Start, Transport, Values,
+    AnyTx, Configure, Endpoints, FieldKind, NoOptions, Options, Parser, Protocol, Record, Replay, Start, Transport,
+    Values,
 };
 
 pub struct Script {
     protocol: Protocol,
-    transport: Transport,
-    parser: Box<dyn AnyParser>,
-    pending: PerDirection<Vec<u8>>,
-    need: PerDirection<usize>,
-    offset: PerDirection<u64>,
-    /// The size of the pieces that stream data is fed in.
-    pub piece: usize,
-    pub files: FileSettings,
-    ranges: Ranges,
-    pub frames: Frames,
-    pub requests: Requests,
-    pub failed: bool,
+    replay: Replay,
+    dialogue: Dialogue,
+}
+
+impl Deref for Script {
+    type Target = Replay;
+
+    fn deref(&self) -> &Replay {
+        &self.replay
+    }
+}
+
+impl DerefMut for Script {
+    fn deref_mut(&mut self) -> &mut Replay {
+        &mut self.replay
+    }
+}
+
+impl Drop for Script {
+    fn drop(&mut self) {
+        testkit::offer_seed(self.protocol.name, || self.dialogue.to_bytes());
+    }
+}
+
+fn side(direction: Direction) -> Side {
+    if direction == Direction::ToServer { Side::Client } else { Side::Server }
 }
 
 impl Script {
@@ -43,22 +59,8 @@ impl Script {
         let endpoints =
             Endpoints { transport, client: ([10, 0, 0, 1], 40000).into(), server: ([10, 0, 0, 2], port).into() };
         let start = Start { endpoints, midstream: false, original: None, note };
-        let parser = (protocol.configure)(options).unwrap().start(start);
-        let files = FileSettings { inspect: true, ..FileSettings::default() };
-        Self {
-            protocol,
-            transport,
-            parser,
-            pending: PerDirection::default(),
-            need: PerDirection::default(),
-            offset: PerDirection::default(),
-            piece: usize::MAX,
-            files,
-            ranges: Ranges::configure(options).unwrap(),
-            frames: Frames::default(),
-            requests: Requests::default(),
-            failed: false,
-        }
+        let replay = Replay::new((protocol.configure)(options).unwrap(), start, Ranges::configure(options).unwrap());
+        Self { protocol, replay, dialogue: Dialogue { udp: transport == Transport::Udp, port, ..Dialogue::default() } }
     }
 
     pub fn client(&mut self, data: impl AsRef<[u8]>) -> &mut Self {
@@ -70,69 +72,20 @@ impl Script {
     }
 
     pub fn send(&mut self, direction: Direction, data: &[u8]) -> &mut Self {
-        if self.transport == Transport::Udp {
-            self.call(direction, |parser, link| parser.parse(data, link));
-            return self;
-        }
-        for piece in data.chunks(self.piece) {
-            let mut pending = std::mem::take(&mut self.pending[direction]);
-            pending.extend_from_slice(piece);
-            if pending.len() >= self.need[direction] {
-                let (used, need) = match self.call(direction, |parser, link| parser.parse(&pending, link)) {
-                    Some(Consumed::Part { used, need }) => (used, need),
-                    Some(Consumed::All) | None => (pending.len(), 0),
-                };
-                pending.drain(..used);
-                self.offset[direction] += used as u64;
-                self.need[direction] = need;
-            }
-            self.pending[direction] = pending;
-        }
+        self.dialogue.steps.push((side(direction), Act::Send { data: data.to_vec(), piece: self.piece }));
+        self.replay.send(direction, data);
         self
     }
 
     pub fn gap(&mut self, direction: Direction, length: u64) -> &mut Self {
-        let length = length + std::mem::take(&mut self.pending[direction]).len() as u64;
-        self.call(direction, |parser, link| parser.gap(length, link));
-        self.offset[direction] += length;
-        self.need[direction] = 0;
+        self.dialogue.steps.push((side(direction), Act::Lose(length as u32)));
+        self.replay.gap(direction, length);
         self
     }
 
     pub fn close(&mut self) -> &mut Self {
-        for direction in Direction::BOTH {
-            let rest = std::mem::take(&mut self.pending[direction]);
-            self.call(direction, |parser, link| {
-                parser.end(&rest, link);
-                Ok(())
-            });
-        }
+        Direction::BOTH.into_iter().for_each(|direction| self.replay.end(direction));
         self
-    }
-
-    fn call<R>(
-        &mut self,
-        direction: Direction,
-        call: impl FnOnce(&mut dyn AnyParser, &mut Link<'_>) -> Result<R, Malformed>,
-    ) -> Option<R> {
-        if self.failed {
-            return None;
-        }
-        let mut link = Link {
-            direction,
-            time: Timestamp::new(1_700_000_000, 0),
-            offset: self.offset[direction],
-            inline: false,
-            at_depth: false,
-            zeek: false,
-            files: &self.files,
-            ranges: &self.ranges,
-            frames: Some(&mut self.frames),
-            requests: &mut self.requests,
-        };
-        let result = call(self.parser.as_mut(), &mut link).ok();
-        self.failed = result.is_none();
-        result
     }
 
     pub fn tx(&self, index: usize) -> &dyn AnyTx {

@@ -27,6 +27,12 @@ impl Default for Capture {
     }
 }
 
+impl Drop for Capture {
+    fn drop(&mut self) {
+        crate::offer_seed("packets", || self.pcap());
+    }
+}
+
 impl Capture {
     /// 2023-11-14T22:13:20Z, in microseconds.
     pub const START: u64 = 1_700_000_000 * SECOND;

@@ -18,14 +18,17 @@
 
 mod capture;
 mod conversation;
+pub mod dialogue;
 pub mod dns;
 mod packet;
+mod seeds;
 mod segment;
 pub mod tls;
 
 pub use capture::{Capture, Record};
 pub use conversation::{Conversation, Side};
 pub use packet::{Packet, checksum, ethernet, icmp, ip, ping, udp};
+pub use seeds::offer_seed;
 pub use segment::{Segment, flags, tcp};
 
 /// The bytes of a length field of 16 bits.

@@ -24,6 +24,7 @@ fn drain(mut reader: Reader) -> (Vec<Seen>, Option<ReadError>) {
 }
 
 fn read(file: &[u8]) -> (Vec<Seen>, Option<ReadError>) {
+    testkit::offer_seed("captures", || file.to_vec());
     drain(Reader::new(Cursor::new(file.to_vec())).unwrap())
 }
 

@@ -11,6 +11,7 @@ mod gate;
 mod live;
 mod parallel;
 mod pipe;
+mod seating;
 mod single;
 mod stats;
 mod watch;
@@ -23,6 +24,7 @@ use protocols::{BadOption, Options};
 
 pub use self::feed::{Feed, FeedSettings, read_filter_file};
 pub use self::live::{LivePlan, OpenCapture};
+pub(crate) use self::seating::Seating;
 use self::stats::StatsWriter;
 pub use self::stats::{Snapshot, wall_clock};
 use crate::methods::RunMode;
@@ -137,12 +139,13 @@ impl Engine {
     }
 
     /// A worker, and the post that its loop must attend.
-    pub(crate) fn worker(&self, index: usize, gate: impl detect::Gate + Clone + 'static) -> (Worker, Post) {
+    pub fn worker(&self, index: usize, gate: impl detect::Gate + Clone + 'static) -> (Worker, Post) {
         // Enlisted before it takes the rules, it cannot miss a reload.
         let post = self.control().enlist(stats::worker_name(index));
         let detector =
             self.generation().map(|generation| detect::Detector::new(generation.rules, Box::new(gate.clone())));
         let mut worker = Worker::new(&self.setup, detector, self.outputs().logger(index));
+        worker.tunnelled = self.tunnelled.for_worker(index);
         self.apply_memcaps(&mut worker);
         let observer = self.watchers.behaviour.clone().map(|behaviour| behaviour::Observer::new(behaviour, index));
         worker.watch(index, Box::new(gate), observer);

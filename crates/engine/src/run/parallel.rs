@@ -14,7 +14,7 @@ use output::Counter;
 use super::cues::{Cues, Ticks};
 use super::gate::{Place, Turn};
 use super::stats::StatsWriter;
-use super::{Feed, Finished};
+use super::{Feed, Finished, Seating};
 use crate::worker::{ChecksumSample, Worker};
 use crate::{Control, Engine, Error};
 
@@ -38,14 +38,13 @@ struct Deal {
 }
 
 impl Deal {
-    fn deal(&mut self, workers: usize, ticks: &mut Ticks) {
+    fn deal(&mut self, seating: &Seating, workers: usize, ticks: &mut Ticks) {
         self.hands.resize_with(workers, Vec::new);
         self.hands.iter_mut().for_each(Vec::clear);
         self.ticks.clear();
         self.ticks.extend(ticks.within(&self.batch, &self.cues).map(|(index, _)| index as u32));
         for (index, frame) in (0..).zip(self.batch.frames()) {
-            let worker = (u64::from(wire::host_pair_hash(&frame)) * workers as u64) >> u32::BITS;
-            self.hands[worker as usize].push(index);
+            self.hands[seating.worker_of(&frame, workers)].push(index);
         }
     }
 
@@ -110,13 +109,19 @@ pub(super) fn run(
             threads.push(thread.spawn_scoped(scope, move || work(engine, index, &turn, loans)).map_err(Error::Thread)?);
             queues.push(queue);
         }
-        read(feed, queues, stats, progress);
+        read(feed, &engine.seating, queues, stats, progress);
         let finished = threads.into_iter().map(|thread| thread.join());
         Ok(finished.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect())
     })
 }
 
-fn read(feed: &mut Feed, queues: Vec<Sender<Arc<Loan>>>, stats: &mut StatsWriter, progress: &mut dyn FnMut(u64)) {
+fn read(
+    feed: &mut Feed,
+    seating: &Seating,
+    queues: Vec<Sender<Arc<Loan>>>,
+    stats: &mut StatsWriter,
+    progress: &mut dyn FnMut(u64),
+) {
     let (reader, returned) = channel();
     let mut unused = std::iter::repeat_with(Deal::default).take(MOST_BATCHES.min(BATCHES_PER_WORKER * queues.len()));
     let mut ticks = Ticks::default();
@@ -127,7 +132,7 @@ fn read(feed: &mut Feed, queues: Vec<Sender<Arc<Loan>>>, stats: &mut StatsWriter
         }
         let Some(cues) = feed.fill(&mut deal.batch) else { return };
         deal.cues = cues;
-        deal.deal(queues.len(), &mut ticks);
+        deal.deal(seating, queues.len(), &mut ticks);
         if stats.is_due() {
             deal.counters.resize_with(queues.len(), OnceLock::new);
         }

@@ -6,6 +6,7 @@ use super::*;
 fn load(files: &[(&str, &str)], overrides: &[(&str, &str)]) -> Result<Settings, SettingsError> {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
+        testkit::offer_seed("settings", || text.as_bytes().to_vec());
         fs::write(folder.path().join(name), text).unwrap();
     }
     Settings::load(&Sources {

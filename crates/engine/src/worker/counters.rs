@@ -24,6 +24,8 @@ counters! {
         without_session = "tcp.no_session",
         /// Flows with an address inside `HOME_NET`.
         home_flows = "flow.home_net",
+        /// Flows inside tunnels that another worker has had too.
+        split_flows = "flow.tunnel_split",
         bypassed_packets = "flow_bypassed.local_pkts",
         bypassed_bytes = "flow_bypassed.local_bytes",
         offloaded_flows = "flow_bypassed.kernel_flows",

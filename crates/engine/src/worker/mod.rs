@@ -26,6 +26,7 @@ mod stages;
 mod steering;
 #[cfg(test)]
 mod tests;
+mod tunnelled;
 mod verdict;
 mod watch;
 
@@ -48,6 +49,7 @@ pub(crate) use self::live::Expendable;
 pub use self::setup::{Shunt, WorkerSettings, WorkerSetup};
 use self::stages::{Stages, Upper};
 pub use self::steering::Memcap;
+pub(crate) use self::tunnelled::TunnelledFlows;
 use self::watch::Watch;
 use crate::tally::Tally;
 
@@ -62,6 +64,7 @@ pub struct Worker {
     stragglers: reload::Stragglers,
     strays: Vec<live::Stray>,
     offloaded: offload::Offloaded,
+    pub(crate) tunnelled: TunnelledFlows,
 }
 
 impl Worker {
@@ -76,6 +79,7 @@ impl Worker {
             stragglers: None,
             strays: Vec::new(),
             offloaded: Default::default(),
+            tunnelled: TunnelledFlows::default(),
         }
     }
 

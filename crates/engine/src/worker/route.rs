@@ -99,6 +99,9 @@ impl Worker {
         if self.stages.settings.live {
             self.note_stray(packet);
         }
+        if packet.depth > 0 && self.tunnelled.is_elsewhere_too(packet) {
+            self.stages.counters.plain.split_flows += 1;
+        }
         if let Some(is_home) = &self.stages.settings.home_net {
             self.stages.counters.plain.home_flows += u64::from(is_home(packet.src) || is_home(packet.dst));
         }

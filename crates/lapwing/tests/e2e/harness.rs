@@ -44,6 +44,7 @@ impl Sensor {
     }
 
     pub fn rules(self, text: &str) -> Self {
+        testkit::offer_seed("rules", || text.into());
         self.file("test.rules", text).args(&["-S", "test.rules"])
     }
 
@@ -53,6 +54,7 @@ impl Sensor {
 
     /// A settings file, which brings Suricata's defaults in place of the built-in settings.
     pub fn settings(self, yaml: &str) -> Self {
+        testkit::offer_seed("settings", || yaml.into());
         self.file("test.yaml", yaml).args(&["-c", "test.yaml"])
     }
 

@@ -5,6 +5,7 @@ mod balance;
 mod behaviour;
 mod captures;
 mod dashboard;
+mod evasion;
 mod eve;
 mod explain;
 #[cfg(target_os = "linux")]

@@ -56,7 +56,7 @@ fn pipelined_commands_get_their_own_replies() {
     control.client("HELP\r\nxyz\r\nAUTH TLS\r\n").server("214-a\r\n b\r\n214 c\r\n234 Go\r\n");
     let replies: Vec<_> = control.records(&NoOptions).iter().map(|record| record["ftp"]["reply"].clone()).collect();
     assert_eq!(replies, [json!(["214-a", " b", "c"]), json!(["Go"])]);
-    assert_eq!(control.requests.upgrade.unwrap().protocol, Some("tls"));
+    assert_eq!(control.requests.upgrade.as_ref().unwrap().protocol, Some("tls"));
 }
 
 #[test]

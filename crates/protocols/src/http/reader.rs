@@ -190,6 +190,14 @@ impl Reader<'_, '_> {
         Ok(Some(if length == 0 { State::Ending } else { State::Sized(length) }))
     }
 
+    /// Chunks outrank a Content-Length, though not with every server and proxy.
+    pub fn chunked_body(&mut self) -> State {
+        if self.tx.heads[self.direction].header(b"content-length").is_some() {
+            self.tx.meta.raise(events::CHUNKED_WITH_LENGTH[self.direction]);
+        }
+        State::ChunkSize
+    }
+
     fn counted(&mut self, data: &[u8], left: u64, more: fn(u64) -> State, after: State) -> usize {
         let length = left.min(data.len() as u64);
         self.side.state = if length == left { after } else { more(left - length) };

@@ -187,10 +187,13 @@ impl Reader<'_, '_> {
         }
         match exchange.request().header(b"transfer-encoding") {
             Some(coding) if mentions(coding, b"chunked") => {
-                if exchange.versions[ToServer] != Version::OnePointOne {
+                // A server that takes the name more strictly finds no chunks.
+                let names = coding.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+                let last = names.rev().find(|name| !name.is_empty()).unwrap_or_default();
+                if exchange.versions[ToServer] != Version::OnePointOne || !last.eq_ignore_ascii_case(b"chunked") {
                     meta.raise(events::INVALID_TRANSFER_ENCODING_VALUE_IN_REQUEST);
                 }
-                Ok(State::ChunkSize)
+                Ok(self.chunked_body())
             }
             Some(_) => self.fail(events::INVALID_TRANSFER_ENCODING_VALUE_IN_REQUEST),
             None => Ok(self.sized_body()?.unwrap_or(State::Ending)),

@@ -128,7 +128,7 @@ impl Reader<'_, '_> {
             if exchange.versions[ToClient] != Version::OnePointOne {
                 meta.raise(events::RESPONSE_CHUNKED_OLD_PROTO);
             }
-            return Ok(State::ChunkSize);
+            return Ok(self.chunked_body());
         }
         match self.sized_body()? {
             Some(state) => Ok(state),

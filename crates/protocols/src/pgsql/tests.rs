@@ -54,7 +54,7 @@ fn pipelined_queries_get_their_own_answers() {
 fn an_accepted_ssl_request_upgrades_the_flow() {
     let mut script = Script::tcp::<Pgsql>();
     script.client(SSL_REQUEST).server(b"S");
-    assert_eq!(script.requests.upgrade.and_then(|upgrade| upgrade.protocol), Some("tls"));
+    assert_eq!(script.requests.upgrade.as_ref().and_then(|upgrade| upgrade.protocol), Some("tls"));
 }
 
 #[test]

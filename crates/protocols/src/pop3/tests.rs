@@ -30,7 +30,7 @@ fn a_sasl_answer_is_no_command_and_stls_upgrades() {
     script.client("STLS\r\n").server("+OK\r\n");
     assert_eq!(script.records(&NoOptions)[1]["pop3"]["request"], json!({"command": "<SASL DATA>", "args": []}));
     assert!(script.events().is_empty());
-    assert_eq!(script.requests.upgrade.unwrap().protocol, Some("tls"));
+    assert_eq!(script.requests.upgrade.as_ref().unwrap().protocol, Some("tls"));
 }
 
 #[test]

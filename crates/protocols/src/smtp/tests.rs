@@ -121,7 +121,7 @@ fn commands_go_on_after_a_refused_message_and_a_long_reply() {
     script.client("RSET\r\n").server("250 ok\r\n").client("STARTTLS\r\n").server("220 go\r\n");
     assert_eq!(script.events(), ["TRUNCATED_LINE", "DATA_COMMAND_REJECTED"]);
     assert_eq!(script.records(&NoOptions).len(), 2);
-    assert_eq!(script.requests.upgrade.unwrap().protocol, Some("tls"));
+    assert_eq!(script.requests.upgrade.as_ref().unwrap().protocol, Some("tls"));
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn finish(loader: Loader<'_>) -> (Vec<Rule>, Report) {
 }
 
 fn load(text: &str) -> (Vec<Rule>, Report) {
+    testkit::offer_seed("rules", || text.into());
     let mut loader = loader();
     loader.add_text("test.rules".as_ref(), text);
     finish(loader)

@@ -6,6 +6,7 @@ use crate::Event::*;
 use crate::*;
 
 fn decode(link: LinkType, data: &[u8]) -> Packet<'_> {
+    testkit::offer_seed("headers", || testkit::Capture::with_link_type(link.0).push(data).pcap());
     Packet::decode(&Frame::new(data, link, Timestamp(0), 1), &DecodeSettings::default())
 }
 

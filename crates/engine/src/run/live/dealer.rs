@@ -81,9 +81,9 @@ impl Sink for Dealer<'_> {
     fn inspect(&mut self, interface: usize, arrivals: &[Arrival<'_>]) -> Vec<Verdict> {
         let mut parcels: Vec<_> = self.queues.iter().map(|_| Parcel::default()).collect();
         for (place, arrival) in (0..).zip(arrivals) {
-            let worker = (u64::from(wire::host_pair_hash(&arrival.frame)) * self.queues.len() as u64) >> u32::BITS;
-            parcels[worker as usize].frames.push(arrival);
-            parcels[worker as usize].places.push(place);
+            let worker = self.engine.seating.worker_of(&arrival.frame, self.queues.len());
+            parcels[worker].frames.push(arrival);
+            parcels[worker].places.push(place);
         }
         let waits = self.rules.1 || self.layout.interfaces[interface].copy_mode == CopyMode::Ips;
         let (reply, replies) = waits.then(channel).unzip();
