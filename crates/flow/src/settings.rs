@@ -8,6 +8,8 @@ use crate::FlowState;
 pub struct FlowSettings {
     /// `flow.memcap`: the bytes that one table may use.
     pub memcap: u64,
+    /// The bytes that others keep for each flow, which count towards the cap too.
+    pub kept_elsewhere: u64,
     /// `flow.emergency-recovery`: the percentage of a full table that must be free to end an emergency.
     pub emergency_recovery: u8,
     pub timeouts: FlowTimeouts,
@@ -59,6 +61,7 @@ impl Default for FlowSettings {
         let with_tcp = |tcp, other| FlowTimeouts { tcp, udp: other, icmp: other, default: other };
         Self {
             memcap: 128 << 20,
+            kept_elsewhere: 0,
             emergency_recovery: 30,
             timeouts: with_tcp(
                 Timeouts { new: 60, established: 600, closed: 60, bypassed: 100 },

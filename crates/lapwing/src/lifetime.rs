@@ -1,4 +1,5 @@
-//! What surrounds every run of the sensor: signals, the account, the pid file, the socket, the metrics and Kafka.
+//! What surrounds every run of the sensor: signals, the account, confinement, the pid file, the socket, the metrics and
+//! Kafka.
 //!
 //! The order matters. Everything is opened with the privileges that the program started with, and nothing from outside
 //! is answered until they have been given up.
@@ -7,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use cluster::sensor::Membership;
 use cluster::spool::Pace;
+use engine::run::FeedSettings;
 use engine::settings::{Settings, Sources};
 use engine::{Control, Engine, Request};
 use service::daemon::Daemon;
 use service::prometheus::{self, Endpoint};
 use service::socket::{self, Listener, Serving};
-use service::{Account, Mode, PidFile, Sensor, Signals, systemd};
+use service::{Account, Confinement, Mode, PidFile, Sensor, Signals, systemd};
 
 use crate::args::Args;
 use crate::shipping::{self, Shipping};
@@ -30,6 +32,8 @@ pub struct Starting {
     metrics: Option<Endpoint>,
     pid_file: Option<PidFile>,
     shipping: Option<Shipping>,
+    /// One that must wait until capture is open.
+    confinement: Option<Confinement>,
 }
 
 /// Dropping it sends what is left for Kafka, and removes the socket and then the pid file.
@@ -73,12 +77,14 @@ impl Starting {
             metrics: None,
             pid_file: None,
             shipping: None,
+            confinement: None,
         };
 
         let of_daemon = options.text("pid-file").filter(|_| args.daemon).map(PathBuf::from);
-        if let Some(path) = args.pidfile.clone().or(of_daemon) {
+        let pid_path = args.pidfile.clone().or(of_daemon);
+        if let Some(path) = &pid_path {
             path.parent().map_or(Ok(()), |folder| this.make_folder(folder))?;
-            this.pid_file = Some(PidFile::create(&path)?);
+            this.pid_file = Some(PidFile::create(path)?);
         }
         let log_dir = Engine::log_dir(settings);
         this.make_folder(&log_dir)?;
@@ -94,9 +100,14 @@ impl Starting {
         if span != Span::Files || args.prometheus.is_some() {
             this.metrics = prometheus::address(options)?.map(Endpoint::bind).transpose()?;
         }
-        if let Some(kafka) = shipping::settings(settings)? {
+        let kafka = shipping::settings(settings)?;
+        kafka.iter().try_for_each(|kafka| this.make_folder(&kafka.folder))?;
+        if let Some(mut confinement) = Confinement::read(settings)? {
+            kafka.iter().for_each(|kafka| confinement.allow_writing(&kafka.folder));
+            this.confine(confinement, args, pid_path.as_deref())?;
+        }
+        if let Some(kafka) = kafka {
             let pace = if span == Span::Files { Pace::Broker } else { Pace::Traffic };
-            this.make_folder(&kafka.folder)?;
             this.shipping = Some(this.as_account_in(&kafka.folder.clone(), || Shipping::open(args, kafka, pace))?);
         }
         Ok(this)
@@ -106,6 +117,36 @@ impl Starting {
     pub fn equip(&mut self, mut request: Request) -> Request {
         self.shipping.iter_mut().for_each(|shipping| shipping.equip(&mut request));
         request
+    }
+
+    /// It comes before any other thread has started, since a thread is confined only if the one that starts it is.
+    fn confine(&mut self, mut confinement: Confinement, args: &Args, pid_file: Option<&Path>) -> Result<(), Failure> {
+        let options = self.settings.options();
+        let Request { rules, scripts, .. } = args.request();
+        let files = [rules.unwrap_or_default().files, scripts, self.sources.includes.clone()].concat();
+        files.iter().chain(&self.sources.file).for_each(|file| confinement.allow_reading(file));
+        let socket = self.socket.as_ref().map(|_| socket::path(options));
+        pid_file.into_iter().chain(socket.as_deref()).for_each(|file| confinement.allow_deleting(file));
+        match args.interfaces.method.map(|method| method.flag) {
+            // It opens whatever its drivers are told to, and removes its own files at the end.
+            Some("dpdk") => {
+                ["/var/run/dpdk", "/dev/hugepages"]
+                    .iter()
+                    .for_each(|folder| confinement.allow_deleting(folder.as_ref()));
+                self.confinement = Some(confinement);
+                return Ok(());
+            }
+            // Busy polling is set there, and unset at the end.
+            Some("af-xdp") => confinement.allow_writing("/sys/devices".as_ref()),
+            Some(_) => {}
+            None if args.captures.is_empty() => confinement.allow_any_task(),
+            None => {
+                let feed = FeedSettings::read(options, None)?;
+                args.captures.iter().for_each(|capture| confinement.allow_captures(capture, &feed));
+            }
+        }
+        confinement.enforce();
+        Ok(())
     }
 
     /// Whether the logs must be opened by [`Self::open_logs`].
@@ -120,6 +161,7 @@ impl Starting {
     /// To be called once capture is open, on the thread that would open it again.
     pub fn finish(self, engine: &'static Engine, mode: Mode) -> Result<Running, Failure> {
         self.account.iter().try_for_each(|account| account.enter(&mode))?;
+        self.confinement.iter().for_each(Confinement::enforce_late);
         let sensor = Sensor::new(engine, self.settings, self.sources, mode, messages::reopen);
         self.signals.deliver_to(sensor)?;
         let socket = self.socket.map(|socket| socket.serve(sensor)).transpose()?;

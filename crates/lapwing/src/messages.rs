@@ -97,6 +97,7 @@ pub fn configure(options: &dyn Options, verbosity: u8, folder: Option<&Path>) ->
 
 impl Destination {
     fn write(&self, level: Level, message: &str) {
+        let message = &service::advice_on(message).map_or(message.to_owned(), |advice| format!("{message}; {advice}"));
         let (name, style) = match level {
             Level::Error => ("Error", Style::Red),
             Level::Warn => ("Warning", Style::Yellow),

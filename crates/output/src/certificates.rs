@@ -25,7 +25,7 @@ fn is_own_name(name: &str) -> bool {
 }
 
 pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, OutputError> {
-    let folder = Arc::new(setup.folder(options, options.text("certs-log-dir").unwrap_or(""), is_own_name)?);
+    let folder = setup.folder(options, options.text("certs-log-dir").unwrap_or(""), is_own_name)?;
     let next_number = Arc::new(AtomicU64::new(1));
     Ok(Box::new(move |_| {
         Box::new(Certificates { folder: folder.clone(), next_number: next_number.clone(), clock: Clock::local() })
@@ -75,7 +75,7 @@ impl Writer for Certificates {
             value.into_iter().for_each(|value| _ = writeln!(meta, "{label:19}{value}"));
         }
         let stem = format!("{}.{}-{}", time.seconds(), time.microseconds(), self.next_number.fetch_add(1, Relaxed));
-        self.folder.append(&format!("{stem}.pem"), chain.as_bytes());
-        self.folder.append(&format!("{stem}.meta"), meta.as_bytes());
+        self.folder.append_soon(format!("{stem}.pem"), chain.into());
+        self.folder.append_soon(format!("{stem}.meta"), meta.into());
     }
 }

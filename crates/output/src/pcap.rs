@@ -10,7 +10,7 @@ use protocols::{BadOption, Options};
 use wire::{Frame, LinkType, Origin, Timestamp};
 
 use crate::setup::Setup;
-use crate::sink::{Buffer, Health};
+use crate::sink::{Buffer, Framing, Health};
 use crate::writer::{MakeWriter, Writer};
 use crate::{FlowEnd, FlowView, FrameFilter, Inspected, OutputError, PacketView};
 
@@ -19,6 +19,12 @@ const SNAP_LENGTH: u32 = 262_144;
 /// The most bytes of earlier segments held in case of an alert: for a flow, and for a worker.
 const MAX_FLOW_HISTORY: usize = 64 << 10;
 const MAX_HISTORY: usize = 64 << 20;
+
+const FRAMING: Framing = Framing::Counted {
+    start: FILE_HEADER as u64,
+    head: 16,
+    length: |head| Some(u32::from_le_bytes(*head.get(8..)?.first_chunk()?)),
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
@@ -74,6 +80,7 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
     let folder = setup.environment.log_dir.join(options.text("dir").unwrap_or_default());
     let sinks = setup.files(options, &folder, &names(options, setup)?, |plan| {
         (plan.series, plan.header_length, plan.lz4) = (true, FILE_HEADER, lz4);
+        plan.framing = if lz4.is_some() { Framing::Unknown } else { FRAMING };
         plan.rotation.size.get_or_insert(limit);
         plan.rotation.files = (files > 0).then_some(files);
     })?;

@@ -114,14 +114,17 @@ impl<'a> Setup<'a> {
         options: &dyn Options,
         name: &str,
         is_own: fn(&str) -> bool,
-    ) -> Result<Folder, OutputError> {
+    ) -> Result<Arc<Folder>, OutputError> {
         let path = self.environment.log_dir.join(name);
         let (budget, health) = (limit(options, "disk-budget")?, self.health(path.display()));
         if self.environment.check_only {
-            return Ok(Folder::unopened(path, health));
+            return Ok(Folder::unopened(path, health).into());
         }
-        let folder = Folder::open(path.clone(), budget, is_own, health);
-        folder.map_err(|cause| OutputError::Open { path, cause })
+        let failed = |cause| OutputError::Open { path: path.clone(), cause };
+        let mut folder = Folder::open(path.clone(), budget, is_own, health.clone()).map_err(failed)?;
+        folder.relay = self.environment.live.then(|| Sink::for_chores(health)).transpose().map_err(failed)?;
+        self.sinks.extend(folder.relay.clone());
+        Ok(folder.into())
     }
 
     /// Whether the output's `filetype` is `kafka`.

@@ -1,13 +1,15 @@
 //! `file-store`: files from traffic, each named for its SHA-256.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::{fs, io};
 
 use foldhash::HashMap;
 use protocols::{AnyTx, File, FileState, Options, Store, StoreDecision};
+use rustix::io::Errno;
+use rustix::process::{Pid, getpid, test_kill_process};
 
 use crate::eve::{Common, Envelope, Xff, read_wanted_facts, write_fileinfo};
 use crate::setup::Setup;
@@ -19,7 +21,7 @@ use crate::{FlowEnd, FlowView, OutputError, PacketView, Source};
 const UNFINISHED: &str = "tmp";
 
 struct Shared {
-    folder: Folder,
+    folder: Arc<Folder>,
     write_fileinfo: bool,
     xff: Option<Xff>,
     next_number: AtomicU64,
@@ -48,7 +50,9 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
     let folder = setup.folder(options, options.text("dir").unwrap_or("filestore"), is_stored_name)?;
     let path = folder.root.join(UNFINISHED);
     if !setup.environment.check_only {
-        fs::create_dir_all(&path).map_err(|cause| OutputError::Open { path, cause })?;
+        fs::create_dir_all(&path)
+            .and_then(|()| clear_leftovers(&path))
+            .map_err(|cause| OutputError::Open { path, cause })?;
     }
     let shared = Arc::new(Shared {
         folder,
@@ -65,12 +69,27 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
     }))
 }
 
+/// Deletes the unfinished files of runs that no longer exist.
+fn clear_leftovers(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)?.flatten() {
+        let owner = |name: &str| {
+            Pid::from_raw(name.strip_prefix("file.")?.split_once('.')?.0.parse::<u32>().ok()?.try_into().ok()?)
+        };
+        let is_gone = |owner| owner == getpid() || test_kill_process(owner) == Err(Errno::SRCH);
+        if entry.file_name().to_str().and_then(owner).is_some_and(is_gone) {
+            // It may be another user's, and does no harm but to take room.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
 /// A file being written. What is left of it is deleted when it is dropped.
 struct Unfinished {
     number: u64,
     path: PathBuf,
     /// Some bytes could not be written, so the content would belie the name.
-    is_spoilt: bool,
+    is_spoilt: AtomicBool,
 }
 
 impl Drop for Unfinished {
@@ -84,41 +103,65 @@ struct FileStore {
     shared: Arc<Shared>,
     envelope: Envelope,
     /// By flow and then by file.
-    unfinished: HashMap<u64, HashMap<u32, Unfinished>>,
+    unfinished: HashMap<u64, HashMap<u32, Arc<Unfinished>>>,
 }
 
 impl Shared {
-    fn begin(&self) -> Unfinished {
+    fn begin(&self) -> Arc<Unfinished> {
         let number = self.next_number.fetch_add(1, Relaxed);
         let path = self.folder.root.join(UNFINISHED).join(format!("file.{}.{number}", std::process::id()));
-        // A run that crashed may have left one of that name.
-        let _ = fs::remove_file(&path);
-        Unfinished { number, path, is_spoilt: false }
+        Arc::new(Unfinished { number, path, is_spoilt: false.into() })
     }
 
-    fn succeeds(&self, result: io::Result<()>) -> bool {
-        result
-            .inspect_err(|error| {
-                self.errors.fetch_add(1, Relaxed);
-                self.folder.health.lose(1, error);
-            })
-            .is_ok()
+    /// Takes the next step with a file, now or in its turn, unless an earlier one has failed.
+    fn step(
+        &self,
+        file: Arc<Unfinished>,
+        size: usize,
+        step: impl FnOnce(&Folder, &Path) -> io::Result<()> + Send + 'static,
+    ) {
+        let (errors, spoilable) = (self.errors.clone(), file.clone());
+        let work = move |folder: &Folder| {
+            if !file.is_spoilt.load(Relaxed)
+                && let Err(error) = step(folder, &file.path)
+            {
+                file.is_spoilt.store(true, Relaxed);
+                errors.fetch_add(1, Relaxed);
+                folder.health.lose(1, error);
+            }
+        };
+        if !self.folder.run(size, work) {
+            spoilable.is_spoilt.store(true, Relaxed);
+            self.errors.fetch_add(1, Relaxed);
+        }
     }
 }
 
 impl FileStore {
-    fn finish(&mut self, unfinished: &Unfinished, packet: &PacketView<'_>, tx: &dyn AnyTx, file: &File, store: &Store) {
-        let Some(digest) = file.sha256().filter(|_| !unfinished.is_spoilt).map(hex::encode) else { return };
+    fn finish(
+        &mut self,
+        unfinished: Arc<Unfinished>,
+        packet: &PacketView<'_>,
+        tx: &dyn AnyTx,
+        file: &File,
+        store: &Store,
+    ) {
+        let is_sound = || !unfinished.is_spoilt.load(Relaxed);
+        let Some(digest) = file.sha256().filter(|_| is_sound()).map(hex::encode) else { return };
         let (shared, name) = (&self.shared, format!("{}/{digest}", &digest[..2]));
-        if !shared.succeeds(shared.folder.adopt(&unfinished.path, &name)) {
+        let record_name = format!("{name}.{}.{}.json", packet.packet.time.seconds(), unfinished.number);
+        shared.step(unfinished.clone(), 0, move |folder, path| folder.adopt(path, &name));
+        if !is_sound() {
             return;
         }
         store.mark_stored(unfinished.number);
         if shared.write_fileinfo {
             let mut record = Vec::new();
             write_fileinfo(&mut record, &mut self.envelope, shared.xff.as_ref(), packet, tx, file);
-            let seconds = packet.packet.time.seconds();
-            shared.folder.append(&format!("{name}.{seconds}.{}.json", unfinished.number), &record);
+            shared.step(unfinished, record.capacity(), move |folder, _| {
+                folder.append(&record_name, &record);
+                Ok(())
+            });
         }
     }
 }
@@ -142,16 +185,18 @@ impl Writer for FileStore {
             return;
         }
         let of_flow = self.unfinished.entry(flow.id).or_default();
-        let mut unfinished = of_flow.remove(&file.id).unwrap_or_else(|| self.shared.begin());
-        unfinished.is_spoilt = unfinished.is_spoilt || !self.shared.succeeds(append_whole(&unfinished.path, &bytes));
+        let unfinished = of_flow.remove(&file.id).unwrap_or_else(|| self.shared.begin());
+        self.shared.step(unfinished.clone(), bytes.capacity(), move |_, path| append_whole(path, &bytes));
         if has_ended {
-            self.finish(&unfinished, packet, tx, file, store);
+            self.finish(unfinished, packet, tx, file, store);
         } else {
             of_flow.insert(file.id, unfinished);
         }
     }
 
     fn flow(&mut self, flow: &FlowView<'_>, _: &FlowEnd<'_>) {
-        self.unfinished.remove(&flow.id);
+        if let Some(files) = self.unfinished.remove(&flow.id).filter(|files| !files.is_empty()) {
+            self.shared.folder.run(0, move |_| drop(files));
+        }
     }
 }

@@ -17,7 +17,7 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
     let (to_log, to_folder) = options.choice("type", &kinds, (true, false))?;
     let sinks = to_log.then(|| setup.log(options, "tcp-data.log")).transpose()?;
     let is_own = |name: &str| name.ends_with("-ts.data") || name.ends_with("-tc.data");
-    let folder = to_folder.then(|| setup.folder(options, "tcp", is_own)).transpose()?.map(Arc::new);
+    let folder = to_folder.then(|| setup.folder(options, "tcp", is_own)).transpose()?;
     setup.needs.stream_data = true;
     Ok(Box::new(move |worker| {
         Box::new(TcpData { log: sinks.as_ref().map(|sinks| sinks.buffer(worker)), folder: folder.clone() })
@@ -61,7 +61,7 @@ impl Writer for TcpData {
             log.record(packet.packet.time, |out| drop(write_dump(&name, data, out)));
         }
         if let Some(folder) = &self.folder {
-            folder.append(&format!("{name}.data"), data);
+            folder.append_soon(format!("{name}.data"), data.to_vec());
         }
     }
 

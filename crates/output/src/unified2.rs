@@ -13,7 +13,7 @@ use wire::{LinkType, Packet, Timestamp};
 
 use crate::eve::{Xff, blocks};
 use crate::setup::Setup;
-use crate::sink::Buffer;
+use crate::sink::{Buffer, Framing};
 use crate::tuple::{Tuple, octets};
 use crate::writer::{MakeWriter, Writer};
 use crate::{FlowEnd, FlowView, Inspected, OutputError, PacketView};
@@ -46,6 +46,8 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
     let name = format!("{}.%s", options.text("filename").unwrap_or("unified2.alert"));
     let sinks = setup.files(options, &setup.environment.log_dir, &[name], |plan| {
         plan.series = true;
+        plan.framing =
+            Framing::Counted { start: 0, head: 8, length: |head| head.last_chunk().copied().map(u32::from_be_bytes) };
         plan.rotation.size.get_or_insert(limit);
     })?;
     Ok(Box::new(move |worker| {

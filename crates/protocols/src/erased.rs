@@ -320,7 +320,7 @@ impl<T: Transaction> AnyTx for Tx<T> {
     }
 
     fn tabulate(&self, notes: &mut Notes, scribe: &mut Scribe<'_>) {
-        T::tabulate(self, notes, scribe);
+        notes.cover(|notes| T::tabulate(self, notes, scribe));
     }
 
     fn is_big_endian(&self, direction: Direction) -> bool {

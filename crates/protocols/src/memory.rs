@@ -36,7 +36,7 @@ pub(crate) fn held_by(protocol: ProtocolId) -> u64 {
 
 /// Gives the bytes that `work` leaves allocated, and hides them from any measurement around this one.
 #[inline]
-pub(crate) fn measure<R>(work: impl FnOnce() -> R) -> (R, isize) {
+pub fn measure<R>(work: impl FnOnce() -> R) -> (R, isize) {
     let before = BALANCE.get();
     let result = work();
     (result, BALANCE.replace(before).wrapping_sub(before))

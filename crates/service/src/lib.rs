@@ -1,11 +1,12 @@
 //! A sensor as a system service.
 //!
 //! A [`Sensor`] is a running engine as its operator sees it. [`Signals`], the command [`socket`] and the
-//! [`prometheus`] endpoint all act through it, each on threads of its own. [`daemon`], [`Account`], [`PidFile`] and
-//! [`systemd`] give the process its place in the system.
+//! [`prometheus`] endpoint all act through it, each on threads of its own. [`daemon`], [`Account`], [`Confinement`],
+//! [`PidFile`] and [`systemd`] give the process its place in the system.
 
 #[cfg_attr(any(windows, target_vendor = "apple"), path = "no_account.rs")]
 mod account;
+mod confinement;
 #[cfg(unix)]
 pub mod daemon;
 #[cfg(unix)]
@@ -25,6 +26,7 @@ use std::fmt::Display;
 use std::io;
 
 pub use account::Account;
+pub use confinement::{Confinement, advice_on};
 pub use queue::Queue;
 pub use sensor::{Mode, Sensor};
 #[cfg(windows)]

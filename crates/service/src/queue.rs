@@ -11,6 +11,8 @@ use engine::run::{Feed, FeedSettings, Totals};
 use engine::settings::Settings;
 use engine::{Control, Engine};
 
+use crate::Confinement;
+
 /// The most tasks that may wait.
 const MOST_WAITING: usize = 100_000;
 
@@ -68,7 +70,10 @@ impl Queue {
 
     pub(crate) fn serve(&self, engine: &Engine, settings: &Settings, report: impl Fn(&Totals, &Path)) {
         while let Some(task) = self.next(engine.control()) {
-            match self.inspect(&task, engine, settings) {
+            // Confinement is for good, so each task has a thread of its own.
+            let inspect = || self.inspect(&task, engine, settings).map_err(|error| error.to_string());
+            let outcome = std::thread::scope(|scope| scope.spawn(inspect).join());
+            match outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                 Ok(totals) => report(&totals, &task.log_dir),
                 Err(error) => log::error!("{} was not inspected: {error}", task.path.display()),
             }
@@ -94,6 +99,11 @@ impl Queue {
     }
 
     fn inspect(&self, task: &Task, engine: &Engine, settings: &Settings) -> Result<Totals, Box<dyn Error>> {
+        if let Some(mut confinement) = Confinement::read(settings)? {
+            confinement.allow_logs(settings.options(), &task.log_dir);
+            confinement.allow_captures(&task.path, &task.feed);
+            confinement.enforce();
+        }
         let mut feed = Feed::new(std::slice::from_ref(&task.path), task.feed.clone(), self.interrupt.clone())?;
         let state = self.state.clone();
         feed.on_done(move |modified| lock(&state).last_read = Some(modified));

@@ -64,8 +64,8 @@ impl Dataset {
             }
             (None, _) => {}
         }
-        let saved = save.map(Saved::new);
-        let recovered = saved.as_ref().filter(|_| is_state).map_or(Ok(Vec::new()), Saved::recover)?;
+        let mut saved = save.map(Saved::new);
+        let recovered = saved.as_mut().filter(|_| is_state).map_or(Ok(Vec::new()), Saved::recover)?;
         for (added, line) in &recovered {
             let (key, _) = entries::parse_line(kind, line, false)?;
             contents
@@ -74,7 +74,8 @@ impl Dataset {
         }
         contents.saved = saved.filter(|_| !settings.read_only);
         if !recovered.is_empty() {
-            contents.save(kind).map_err(|error| error.to_string())?;
+            // On a full disk the journal goes on instead, and the end of the run says so if the disk is still full.
+            let _ = contents.save(kind);
         }
         Ok(Self {
             kind,
@@ -143,7 +144,8 @@ impl Dataset {
         contents.change(key, entry)?;
         let Some(saved) = &mut contents.saved else { return Ok(()) };
         let outgrown = saved.changes > 2 * contents.entries.len() + SLACK;
-        if outgrown { contents.save(self.kind) } else { saved.record(add, &line) }.map_err(|_| Refused)
+        let recorded = saved.record(add, &line);
+        if outgrown { contents.save(self.kind).or(recorded) } else { recorded }.map_err(|_| Refused)
     }
 
     pub fn save(&self) -> io::Result<()> {

@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::files;
@@ -14,13 +15,15 @@ const JOURNAL_HEADER: &str = "lapwing dataset journal 1\n";
 pub struct Saved {
     path: PathBuf,
     journal: Option<File>,
-    /// How many changes the journal holds.
+    /// The bytes of the journal that are whole lines.
+    length: u64,
+    /// How many changes there have been since the file was last due to be replaced.
     pub changes: usize,
 }
 
 impl Saved {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, journal: None, changes: 0 }
+        Self { path, journal: None, length: 0, changes: 0 }
     }
 
     fn journal_path(&self) -> PathBuf {
@@ -28,10 +31,11 @@ impl Saved {
     }
 
     /// The lines that an interrupted run added, or else removed.
-    pub fn recover(&self) -> Result<Vec<(bool, String)>, String> {
+    pub fn recover(&mut self) -> Result<Vec<(bool, String)>, String> {
         let path = self.journal_path();
         let text = if path.exists() { files::read_text(&path)? } else { String::new() };
         // A last line with no end was torn by the crash.
+        self.length = text.rfind('\n').map_or(0, |last| last as u64 + 1);
         let mut lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         if lines.next().is_some_and(|header| header != JOURNAL_HEADER) {
             return Err(format!("{} is not a journal that this version can read", path.display()));
@@ -42,25 +46,35 @@ impl Saved {
             .collect())
     }
 
+    /// A line that is written only in part is overwritten by the next.
     pub fn record(&mut self, added: bool, line: &str) -> io::Result<()> {
         let journal = match &mut self.journal {
             Some(journal) => journal,
             None => {
-                let mut journal = File::create(self.journal_path())?;
-                journal.write_all(JOURNAL_HEADER.as_bytes())?;
+                let journal = File::options().create(true).write(true).truncate(false).open(self.journal_path())?;
+                journal.set_len(self.length)?;
                 self.journal.insert(journal)
             }
         };
+        let header = if self.length == 0 { JOURNAL_HEADER } else { "" };
+        let text = format!("{header}{}{line}\n", if added { '+' } else { '-' });
         self.changes += 1;
-        journal.write_all(format!("{}{line}\n", if added { '+' } else { '-' }).as_bytes())
+        journal.write_all_at(text.as_bytes(), self.length)?;
+        self.length += text.len() as u64;
+        Ok(())
     }
 
+    /// If it fails, the file and the journal stay as they were.
     pub fn replace(&mut self, lines: &[String]) -> io::Result<()> {
-        let named =
-            |error: io::Error| io::Error::new(error.kind(), format!("cannot save {}: {error}", self.path.display()));
+        // Even then the next attempt must wait for many changes, or each would write the whole set.
+        self.changes = 0;
         let draft = self.path.with_added_extension("new");
-        write_synced(&draft, lines).and_then(|()| fs::rename(&draft, &self.path)).map_err(named)?;
-        (self.journal, self.changes) = (None, 0);
+        if let Err(error) = write_synced(&draft, lines).and_then(|()| fs::rename(&draft, &self.path)) {
+            // There may be none.
+            let _ = fs::remove_file(&draft);
+            return Err(io::Error::new(error.kind(), format!("cannot save {}: {error}", self.path.display())));
+        }
+        (self.journal, self.length) = (None, 0);
         if self.journal_path().exists() { fs::remove_file(self.journal_path()) } else { Ok(()) }
     }
 }

@@ -1,8 +1,7 @@
 //! State that spans flows. Workers enter it one at a time, in packet order.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -33,7 +32,8 @@ pub struct Hosts {
 
 impl Shared {
     pub fn new(memcap: u64) -> Self {
-        let (bits, tallies, tags) = (Bounded::new(memcap), Bounded::new(memcap), Bounded::new(memcap));
+        let (bits, tallies, tags) =
+            (Bounded::new(memcap, 0), Bounded::new(memcap, 0), Bounded::new(memcap, Tags::USUAL_HEAP));
         Self {
             hosts: Mutex::new(Hosts { bits, tallies, tags, active: HashMap::new() }),
             any_tags: AtomicBool::new(false),
@@ -168,15 +168,18 @@ impl Hosts {
 
 /// A table that makes room by forgetting spent entries, and otherwise refuses new ones.
 struct Bounded<K, V> {
-    entries: HashMap<K, V>,
+    /// A hash table that entries keep entering and leaving can grow to several times their size.
+    entries: BTreeMap<K, V>,
     capacity: usize,
     /// A full table is swept at most once a second, so that a flood costs linear time.
     swept: Option<u64>,
 }
 
-impl<K: Hash + Eq, V: Default> Bounded<K, V> {
-    fn new(memcap: u64) -> Self {
-        Self { entries: HashMap::new(), capacity: memcap as usize / size_of::<(K, V)>(), swept: None }
+impl<K: Ord, V: Default> Bounded<K, V> {
+    /// A value also has `on_heap` bytes.
+    fn new(memcap: u64, on_heap: usize) -> Self {
+        // A tree's nodes may be half empty.
+        Self { entries: BTreeMap::new(), capacity: memcap as usize / (2 * size_of::<(K, V)>() + on_heap), swept: None }
     }
 
     fn entry(&mut self, key: K, now: Timestamp, is_spent: impl Fn(&V) -> bool) -> Option<&mut V> {

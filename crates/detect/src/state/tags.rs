@@ -20,6 +20,8 @@ struct Running {
 
 impl Tags {
     const MAX: usize = 50;
+    /// What a vector first makes room for.
+    pub(super) const USUAL_HEAP: usize = 4 * size_of::<Running>();
 
     /// Starts a rule's tag, or starts it afresh.
     pub fn start(&mut self, rule: RuleId, tag: Tag, now: Timestamp) {

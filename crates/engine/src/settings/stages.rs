@@ -11,6 +11,7 @@ use flow::{
     Direction, Exception, ExceptionPolicies, ExceptionPolicy, FlowSettings, FlowTimeouts, HostTable, OsPolicies,
     OsPolicy, PerDirection, Timeouts,
 };
+use output::TrafficLogs;
 use protocols::{BadOption, Options, parse_flag, parse_size};
 use rules::Variables;
 use wire::DecodeSettings;
@@ -113,8 +114,12 @@ fn flow(options: &dyn Options) -> Result<FlowSettings, BadOption> {
     let stock = FlowSettings::default();
     let percentage = |text: &str| text.parse().ok().filter(|number| (1..=100).contains(number));
     let recovery = options.parsed("flow.emergency-recovery", "a percentage from 1 to 100", percentage)?;
+    // Zeek's logs more than double what a flow takes, and should not lower the number that fit by default.
+    let (kept_elsewhere, factor) =
+        if options.flag("zeek-logs.enabled", false)? { (TrafficLogs::BYTES_PER_FLOW, 3) } else { (0, 1) };
     Ok(FlowSettings {
-        memcap: memcap(options, "flow.memcap", stock.memcap)?,
+        memcap: memcap(options, "flow.memcap", factor * stock.memcap)?,
+        kept_elsewhere,
         emergency_recovery: recovery.unwrap_or(stock.emergency_recovery),
         timeouts: timeouts(options, "", stock.timeouts.default, 10)?,
         emergency_timeouts: timeouts(options, "emergency-", stock.emergency_timeouts.default, 5)?,

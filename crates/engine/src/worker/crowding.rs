@@ -12,8 +12,9 @@ use super::Worker;
 use super::stages::{Stages, Upper};
 use super::verdict::Fate;
 
-/// Each round frees at least this fraction of what is held, so that looking at every flow stays linear.
-const FRACTION: u64 = 16;
+/// A round looks at every flow. To pay for that it frees this many bytes for each, but from a sixteenth to a half of
+/// what is held.
+const FREED_PER_FLOW: u64 = 32;
 
 /// How many times heavier a flow counts while only one of its ends has been heard, as its address may be forged.
 const UNANSWERED: u64 = 8;
@@ -26,10 +27,13 @@ enum Pool {
 }
 
 impl Pool {
-    fn held_by(self, flow: &Flow, upper: &mut Upper) -> u64 {
+    fn held_by(self, flow: &Flow, upper: &mut Upper, stages: &mut Stages) -> u64 {
         match self {
             Self::Reassembly => flow.tcp.as_ref().map_or(0, |session| session.heap_size()),
-            Self::Sessions(None) => upper.session.held() + upper.rules.held(),
+            Self::Sessions(None) => {
+                let notes = stages.logger.traffic().map_or(0, |traffic| traffic.held(upper.conn));
+                upper.session.held() + upper.rules.held() + notes
+            }
             Self::Sessions(protocol) if upper.session.protocol().id() == protocol => upper.session.held(),
             Self::Sessions(_) => 0,
         }
@@ -59,15 +63,16 @@ impl Worker {
         let (mut holders, mut total) = (Vec::new(), 0);
         for handle in self.flows.handles() {
             let Some(entry) = self.flows.get_mut(handle) else { continue };
-            let held = pool.held_by(&entry.flow, &mut entry.upper);
+            let held = pool.held_by(&entry.flow, &mut entry.upper, &mut self.stages);
             let weight = if entry.flow.is_established() { held } else { held * UNANSWERED };
             holders.extend((held > 0).then_some((u32::try_from(weight).unwrap_or(u32::MAX), handle)));
             total += held;
         }
+        let wanted = (self.flows.counters.active * FREED_PER_FLOW).clamp(total / 16, total / 2);
         let (mut holders, mut freed) = (BinaryHeap::from(holders), 0);
-        while let Some((_, handle)) = holders.pop().filter(|_| freed <= total / FRACTION) {
+        while let Some((_, handle)) = holders.pop().filter(|_| freed <= wanted) {
             let Some(entry) = self.flows.get_mut(handle) else { continue };
-            freed += pool.held_by(&entry.flow, &mut entry.upper);
+            freed += pool.held_by(&entry.flow, &mut entry.upper, &mut self.stages);
             self.current = Some(handle);
             self.stages.unload(pool, &mut entry.flow, &mut entry.upper);
             self.current = None;
@@ -88,6 +93,7 @@ impl Stages {
         } else {
             self.driver.shed(flow, &mut upper.session);
             upper.rules.forget();
+            self.logger.traffic().into_iter().for_each(|traffic| traffic.finish_notes(upper.conn, flow));
             Exception::AppLayerMemcap
         };
         let mut fate = Fate::default();

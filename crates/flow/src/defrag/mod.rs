@@ -9,7 +9,7 @@ mod partial;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use wire::{Address, DecodeSettings, Event, Fragment, Packet, Timestamp, Vlans};
 
@@ -112,7 +112,7 @@ impl Datagram {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     src: Address,
     dst: Address,
@@ -131,13 +131,15 @@ struct Tracker {
 
 impl Tracker {
     fn memory(partial: &Partial) -> usize {
-        size_of::<(Key, Self, Deadline, Key)>() + partial.heap_size()
+        // The nodes of both trees may be half empty.
+        2 * size_of::<(Key, Box<Self>, Deadline, Key)>() + size_of::<Self>() + partial.heap_size()
     }
 }
 
 pub struct Defragmenter {
     settings: DefragSettings,
-    trackers: HashMap<Key, Tracker>,
+    /// A hash table that entries keep entering and leaving can grow to several times their size.
+    trackers: BTreeMap<Key, Box<Tracker>>,
     deadlines: BTreeMap<Deadline, Key>,
     serial: u64,
     memory: usize,
@@ -149,7 +151,7 @@ impl Defragmenter {
     pub fn new(settings: DefragSettings) -> Self {
         Self {
             settings,
-            trackers: HashMap::new(),
+            trackers: BTreeMap::new(),
             deadlines: BTreeMap::new(),
             serial: 0,
             memory: 0,
@@ -240,7 +242,7 @@ impl Defragmenter {
     }
 
     fn take(&mut self, key: &Key) -> Option<Partial> {
-        let Tracker { partial, deadline } = self.trackers.remove(key)?;
+        let Tracker { partial, deadline } = *self.trackers.remove(key)?;
         self.deadlines.remove(&deadline);
         self.memory -= Tracker::memory(&partial);
         self.fragments -= partial.fragments();
@@ -285,7 +287,7 @@ impl Defragmenter {
         self.serial += 1;
         let deadline = (now.plus_seconds(timeout.into()), self.serial);
         self.deadlines.insert(deadline, key);
-        self.trackers.insert(key, Tracker { partial, deadline });
+        self.trackers.insert(key, Box::new(Tracker { partial, deadline }));
         self.memory += memory;
         self.fragments += fragments;
         !is_refused

@@ -86,7 +86,7 @@ impl<T> FlowTable<T> {
 
     pub fn new(settings: FlowSettings) -> Self {
         Self {
-            capacity: Self::capacity_within(settings.memcap),
+            capacity: Self::capacity_within(settings.memcap, &settings),
             settings,
             hasher: RandomState::default(),
             index: Index::new(),
@@ -98,12 +98,12 @@ impl<T> FlowTable<T> {
         }
     }
 
-    fn capacity_within(memcap: u64) -> usize {
-        (memcap / Self::BYTES_PER_FLOW).clamp(1, u64::from(u32::MAX)) as usize
+    fn capacity_within(memcap: u64, settings: &FlowSettings) -> usize {
+        (memcap / (Self::BYTES_PER_FLOW + settings.kept_elsewhere)).clamp(1, u64::from(u32::MAX)) as usize
     }
 
     pub fn set_memcap(&mut self, bytes: u64) {
-        self.capacity = Self::capacity_within(bytes);
+        self.capacity = Self::capacity_within(bytes, &self.settings);
     }
 
     /// `None` for a packet of a kind that belongs to no flow.
@@ -283,7 +283,7 @@ impl<T> FlowTable<T> {
 
     fn measure(&mut self) {
         self.counters.active = self.index.len() as u64;
-        self.counters.memory = self.counters.active * Self::BYTES_PER_FLOW;
+        self.counters.memory = self.counters.active * (Self::BYTES_PER_FLOW + self.settings.kept_elsewhere);
     }
 }
 

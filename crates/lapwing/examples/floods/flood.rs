@@ -26,6 +26,8 @@ pub enum Script {
     Fixed(fn(&mut Capture)),
     /// So many steps. A larger flood has more copies and longer ones, so that quadratic work within a flow shows too.
     Growing(fn(&mut Capture, u32)),
+    /// All the steps, for a flood whose copies would be taken for repeats.
+    Single(fn(&mut Capture, u32)),
 }
 
 /// Writes frames a microsecond apart, which gives nothing the time to expire.
@@ -69,6 +71,10 @@ impl Flood {
             Script::Growing(write) => {
                 write(&mut script, steps.sqrt() as u32);
                 steps.sqrt() as usize
+            }
+            Script::Single(write) => {
+                write(&mut script, steps as u32);
+                1
             }
         };
         let mut frames: Vec<_> = script.records().iter().map(|record| record.data.clone()).collect();

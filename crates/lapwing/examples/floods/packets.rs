@@ -38,7 +38,7 @@ pub const FLOODS: &[Flood] = &[
         caps: &["flow.memcap"],
         counters: &["flow.memcap"],
         cost: 1.0,
-        script: Fixed(|capture| _ = capture.push(udp(CLIENT, SERVER, "x"))),
+        script: Fixed(|capture| _ = capture.push(udp(CLIENT, "192.0.2.1:9", "x"))),
     },
     Flood {
         name: "new flows with queries",

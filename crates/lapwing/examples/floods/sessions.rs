@@ -6,11 +6,11 @@ use flate2::write::GzEncoder;
 use testkit::{Capture, Conversation, tls};
 
 use super::flood::Flood;
-use super::flood::Script::{self, Fixed, Growing};
+use super::flood::Script::{self, Fixed, Growing, Single};
 
 /// A parser may hold the bytes itself, or leave them in the stream.
 const fn flood(name: &'static str, cost: f64, script: Script) -> Flood {
-    let counters = &["app_layer.memcap", "tcp.reassembly_shed", "app_layer.error."];
+    let counters = &["app_layer.memcap", "tcp.reassembly_shed", "flow.memcap"];
     Flood { name, caps: &["app-layer.memcap", "stream.reassembly.memcap"], counters, cost, script }
 }
 
@@ -21,12 +21,12 @@ const fn held(name: &'static str, cost: f64, script: Script) -> Flood {
 
 #[rustfmt::skip]
 pub const FLOODS: &[Flood] = &[
-    held("HTTP headers", 2.0, Growing(|c, n| _ = to(c, 80).client(GET).client(each(n, |i| format!("X-{i}: {i:100}\r\n"))))),
+    flood("HTTP headers", 2.0, Growing(|c, n| _ = to(c, 80).client(GET).client(each(n, |i| format!("X-{i}: {i:100}\r\n"))))),
     flood("HTTP request line", 2.0, Growing(|c, n| _ = to(c, 80).client("GET /").client(each(n, |_| [b'a'; 100])))),
     held("HTTP requests", 10.0, Growing(|c, n| _ = to(c, 80).client(each(n, |_| format!("{GET}\r\n"))))),
-    held("HTTP bodies", 600.0, Fixed(|c| _ = to(c, 80).client(post("text/plain")).client([b'x'; 30_000]))),
-    held("HTTP form files", 10.0, Growing(|c, n| _ = to(c, 80).client(post(FORM)).client(each(n, |_| FORM_FILE)))),
-    Flood { caps: &["app-layer.protocols.http.byterange.memcap"], counters: &[], ..flood("HTTP ranges", 60.0, Growing(ranges)) },
+    flood("HTTP bodies", 600.0, Fixed(|c| _ = to(c, 80).client(post("text/plain")).client([b'x'; 30_000]))),
+    flood("HTTP form files", 10.0, Growing(|c, n| _ = to(c, 80).client(post(FORM)).client(each(n, |_| FORM_FILE)))),
+    Flood { caps: &["app-layer.protocols.http.byterange.memcap"], counters: &[], ..flood("HTTP ranges", 150.0, Single(ranges)) },
     held("HTTP gzip bombs", 3000.0, Fixed(|c| respond(c, "gzip", &gzip(&vec![0; 1 << 20])))),
     held("HTTP gzip within gzip", 3000.0, Fixed(|c| respond(c, "gzip, gzip", &gzip(&gzip(&vec![0; 16 << 20]))))),
     held("HTTP Brotli bombs", 20_000.0, Fixed(|c| respond(c, "br", BROTLI_BOMB))),
@@ -96,7 +96,7 @@ fn respond(capture: &mut Capture, coding: &str, body: &[u8]) {
     to(capture, 80).client(format!("{GET}\r\n")).server([head.as_bytes(), body].concat());
 }
 
-/// Pieces of files that are never whole. Each copy has the same ones, so the names alone grow with the steps.
+/// Pieces of files that are never whole.
 fn ranges(capture: &mut Capture, steps: u32) {
     let mut connection = to(capture, 80);
     for step in 0..steps {

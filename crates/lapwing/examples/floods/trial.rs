@@ -63,7 +63,7 @@ pub struct Measured {
     /// Whether every request of the innocent connection raised its alert.
     pub alerted: bool,
     /// The first of the flood's counters that counted, with its value.
-    pub shed: Option<(String, u64)>,
+    pub shed: Option<(&'static str, u64)>,
 }
 
 impl Trial<'_> {
@@ -90,9 +90,9 @@ impl Trial<'_> {
         }
 
         let stats = read("stats.log")?;
-        let counted = |wanted: &&str| {
-            let line = stats.lines().rfind(|line| line.starts_with(wanted))?;
-            Some((line.split(' ').next()?.to_owned(), line.rsplit(' ').next()?.parse().ok()?))
+        let counted = |&wanted: &&'static str| {
+            let line = stats.lines().rfind(|line| line.split(' ').next() == Some(wanted))?;
+            Some((wanted, line.rsplit(' ').next()?.parse().ok()?))
         };
         Ok(Measured {
             frames: frames?,

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -16,7 +16,11 @@ struct Running {
 
 impl Running {
     fn start(sensor: &Sensor) -> Self {
-        let mut child = sensor.command().args(["--listen", "0"]).stderr(Stdio::piped()).spawn().unwrap();
+        Self::start_as(sensor.command())
+    }
+
+    fn start_as(mut command: Command) -> Self {
+        let mut child = command.args(["--listen", "0"]).stderr(Stdio::piped()).spawn().unwrap();
         let mut said = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
         let address = said.find_map(|line| Some(line.split_once("http://")?.1.trim_end_matches('/').to_owned()));
         Self { child, address: address.expect("the console did not start") }
@@ -105,6 +109,27 @@ fn kill_9_during_ingest_and_rotation_loses_and_repeats_nothing() {
     let exported = running.get("export.json");
     let micros = |record: &Value| record["timestamp"].as_str().unwrap()[20..26].parse::<u64>().unwrap();
     assert!(exported.as_array().unwrap().iter().map(micros).eq((0..ROUNDS * EACH).rev()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_full_disk_the_store_stays_readable_and_later_catches_up() {
+    let sensor = console(&["--follow", "eve.json", "--db", "disk/events.db"]);
+    let Some(disk) = crate::durability::SmallDisk::new(&sensor) else { return };
+    let log = |count: u64| {
+        let line = |id| format!("{{\"timestamp\":\"2024-01-31T12:00:00.{id:06}+0000\",\"event_type\":\"flow\"}}\n");
+        let mut file = std::fs::File::options().append(true).create(true).open(sensor.path("eve.json")).unwrap();
+        file.write_all((0..count).map(line).collect::<String>().as_bytes()).unwrap();
+    };
+    log(10);
+    let running = Running::start_as(disk.wrap(sensor.command()));
+    running.wait_for(|status| status["totals"]["events"] == 10);
+    disk.fill();
+    log(500);
+    running.wait_for(|status| status["intake"]["faults"].to_string().contains("full"));
+    assert_eq!(running.get("export.json").as_array().unwrap().len(), 10);
+    disk.free();
+    running.wait_for(|status| status["totals"]["events"] == 510);
 }
 
 #[test]

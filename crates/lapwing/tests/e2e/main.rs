@@ -4,7 +4,11 @@
 mod balance;
 mod behaviour;
 mod captures;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod dashboard;
+#[cfg(target_os = "linux")]
+mod durability;
 mod evasion;
 mod eve;
 mod explain;

@@ -60,9 +60,10 @@ impl Running {
 
     /// `wrap` may change the command, or put it inside another.
     pub fn start_with(sensor: Sensor, wrap: impl FnOnce(Command) -> Command) -> Self {
-        let sensor = sensor.args(&[&format!("--unix-socket=./{SOCKET}")]);
+        let mut command = sensor.command();
+        command.arg(format!("--unix-socket=./{SOCKET}"));
         let console = File::create(sensor.path("console")).unwrap();
-        let child = wrap(sensor.command()).stdin(Stdio::piped()).stderr(console).spawn().unwrap();
+        let child = wrap(command).stdin(Stdio::piped()).stderr(console).spawn().unwrap();
         let mut this = Self { process: Process(child), sensor, fed: 0 };
         eventually("the start", || {
             assert_eq!(this.process.0.try_wait().unwrap(), None, "{}", this.read("console"));
@@ -132,6 +133,11 @@ impl Running {
     /// The same for a whole capture, which may have grown since it was last fed.
     pub fn feed(&mut self, capture: &Capture) {
         self.feed_first(capture.records().len(), capture);
+    }
+
+    /// With SIGKILL. The sensor can be started again, with the arguments that it had.
+    pub fn kill(self) -> Sensor {
+        self.sensor
     }
 
     #[track_caller]

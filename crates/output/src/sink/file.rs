@@ -11,7 +11,7 @@ use wire::Timestamp;
 
 use super::ledger::Ledger;
 use super::names::{self, NamePattern};
-use super::{Block, Destination, Health, Mark};
+use super::{Block, Destination, Framing, Health, Mark};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rotation {
@@ -54,6 +54,7 @@ pub struct FilePlan {
     /// Each record starts with this many bytes: the header of the file that it belongs in. The
     /// header is written once, and a record with another starts a new file.
     pub header_length: usize,
+    pub framing: Framing,
     /// Compress with lz4, with or without checksums.
     pub lz4: Option<bool>,
     /// Neither workers nor the start wait for it, even if its disk stalls or it is a pipe with no reader.
@@ -71,6 +72,7 @@ impl FilePlan {
             mode: None,
             rotation,
             header_length: 0,
+            framing: Framing::Lines,
             lz4: None,
             cover: None,
             never_waits: false,
@@ -97,12 +99,18 @@ pub struct RotatingFile {
 }
 
 impl RotatingFile {
-    pub fn open(plan: FilePlan) -> io::Result<Self> {
+    pub fn open(plan: FilePlan, health: &Health) -> io::Result<Self> {
         let now = Zoned::now();
         let path = plan.name.path_at(&now);
         let mut this = Self { plan, open: None, rotated: None };
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
+        let latest = if this.plan.series { this.plan.name.latest_in(folder) } else { Some(path.clone()) };
+        if let Some(latest) = latest.filter(|_| this.plan.append)
+            && let Ok(torn @ 1..) = this.plan.framing.mend(&latest)
+        {
+            (health.warn)(&format!("{} ended in half a record, whose {torn} bytes were removed", latest.display()));
+        }
         if !this.plan.series && this.plan.cover.is_none() && !(this.plan.never_waits && is_pipe(&path)) {
             if !this.plan.append {
                 File::create(&path)?;
@@ -144,7 +152,8 @@ impl RotatingFile {
 
     /// Closes the open file, and moves it aside if the next one would have its name.
     fn rotate(&mut self, now: &Zoned, is_full: bool) -> io::Result<()> {
-        self.end_cover(now)?;
+        // A full disk must not keep the file from being closed, and so from being deleted to make room.
+        let _ = self.end_cover(now);
         let Some(Open { mut path, size, .. }) = self.open.take() else { return Ok(()) };
         if !self.plan.series && path == self.plan.name.path_at(now) {
             if size == 0 || (self.plan.name.varies() && !is_full) {
@@ -230,7 +239,12 @@ impl RotatingFile {
         data = compressed.as_deref().unwrap_or(data);
         self.prune(open.size + data.len() as u64);
         let result = append_whole(&mut open, data);
-        self.open = Some(open);
+        if self.plan.series && open.size == 0 {
+            // Without even its header, no reader would take it.
+            fs::remove_file(&open.path)?;
+        } else {
+            self.open = Some(open);
+        }
         result.map(|()| count)
     }
 }
@@ -317,7 +331,7 @@ impl LazyFile {
 impl Destination for LazyFile {
     fn write(&mut self, block: &Block, health: &Health) {
         if let Self::Planned(plan) = self {
-            match RotatingFile::open(plan.clone()) {
+            match RotatingFile::open(plan.clone(), health) {
                 Ok(file) => *self = Self::Open(Box::new(file)),
                 Err(error) => return health.lose(block.marks.len(), error),
             }

@@ -14,6 +14,7 @@ mod relay;
 mod socket;
 #[cfg(test)]
 mod tests;
+mod torn;
 
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +30,7 @@ pub use self::names::NamePattern;
 pub use self::redis::Redis;
 use self::relay::{Pending, Relay};
 pub use self::socket::{SocketKind, SocketPlan};
+pub use self::torn::Framing;
 use crate::Warn;
 
 /// Whole records, one after another.
@@ -51,8 +53,21 @@ impl Block {
     }
 }
 
+type Chore = Box<dyn FnOnce() + Send>;
+
+struct Nowhere;
+
+impl Destination for Nowhere {
+    fn write(&mut self, _: &Block, _: &Health) {}
+}
+
 trait Destination: Send {
     fn write(&mut self, block: &Block, health: &Health);
+    /// Does work on files of its own that holds `size` bytes. Says whether it was taken.
+    fn run(&mut self, _size: usize, chore: Chore) -> bool {
+        chore();
+        true
+    }
     /// Lets go of a file that someone else has moved away.
     fn reopen(&mut self, _health: &Health) {}
     /// Finishes delivery, as far as that is possible.
@@ -105,7 +120,7 @@ impl Sink {
     pub const BLOCK_SIZE: usize = 128 << 10;
 
     pub fn file(plan: FilePlan, block_size: usize, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
-        let (never_waits, file) = (plan.never_waits, file::RotatingFile::open(plan)?);
+        let (never_waits, file) = (plan.never_waits, file::RotatingFile::open(plan, &health)?);
         if never_waits {
             Self::relayed(file, block_size, health)
         } else {
@@ -132,12 +147,13 @@ impl Sink {
         Ok(Self::new(Box::new(Relay::start(to, health.clone())?), block_size, health))
     }
 
+    /// A thread for the work of a [`Folder`].
+    pub fn for_chores(health: Arc<Health>) -> std::io::Result<Arc<Self>> {
+        Self::relayed(Nowhere, Self::BLOCK_SIZE, health)
+    }
+
     /// Discards what it is given.
     pub fn nowhere(health: Arc<Health>) -> Arc<Self> {
-        struct Nowhere;
-        impl Destination for Nowhere {
-            fn write(&mut self, _: &Block, _: &Health) {}
-        }
         Self::new(Box::new(Nowhere), Self::BLOCK_SIZE, health)
     }
 

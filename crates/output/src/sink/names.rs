@@ -39,6 +39,13 @@ impl NamePattern {
         self.folder.join(time.strftime(&self.pattern).to_string())
     }
 
+    /// The file of this pattern's that was changed last.
+    pub fn latest_in(&self, folder: &Path) -> Option<PathBuf> {
+        let files = folder.read_dir().ok()?.flatten();
+        let own = files.filter(|file| file.file_name().to_str().is_some_and(|name| self.owns(name)));
+        Some(own.max_by_key(|file| file.metadata().and_then(|about| about.modified()).ok())?.path())
+    }
+
     /// Whether this pattern could have given a file that name, counting [`set_aside`] and [`unused`].
     pub fn owns(&self, name: &str) -> bool {
         let pattern = self.pattern.rsplit('/').next().unwrap_or_default();

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::{Block, Destination, Health};
+use super::{Block, Chore, Destination, Health};
 
 /// The most bytes that wait for a slow destination. Later records are lost.
 pub(super) const MAX_BACKLOG: usize = 64 << 20;
@@ -15,6 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 enum Order {
     Write(Block),
+    Run(usize, Chore),
     Reopen,
     Close,
     /// Drop this, to say that the earlier orders have been carried out.
@@ -61,6 +62,11 @@ impl Relay {
                 backlog.bytes.fetch_sub(block.bytes.len(), Relaxed);
                 backlog.records.fetch_sub(block.marks.len(), Relaxed);
             }
+            Order::Run(size, chore) => {
+                chore();
+                backlog.bytes.fetch_sub(size, Relaxed);
+                backlog.records.fetch_sub(1, Relaxed);
+            }
             Order::Reopen => destination.reopen(&health),
             Order::Close => destination.close(&health),
             Order::Confirm(sender) => drop(sender),
@@ -83,6 +89,16 @@ impl Destination for Relay {
         self.backlog.bytes.fetch_add(block.bytes.len(), Relaxed);
         self.backlog.records.fetch_add(block.marks.len(), Relaxed);
         self.order(Order::Write(block.clone()));
+    }
+
+    fn run(&mut self, size: usize, chore: Chore) -> bool {
+        let has_room = self.backlog.bytes.load(Relaxed) < MAX_BACKLOG;
+        if has_room {
+            self.backlog.bytes.fetch_add(size, Relaxed);
+            self.backlog.records.fetch_add(1, Relaxed);
+            self.order(Order::Run(size, chore));
+        }
+        has_room
     }
 
     fn reopen(&mut self, _: &Health) {

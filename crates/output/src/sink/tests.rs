@@ -73,7 +73,7 @@ fn rotation_by_time_follows_the_names_pattern_or_moves_the_file_aside() {
     let names_after_midnight = |pattern| {
         let folder = tempdir().unwrap();
         let rotation = Rotation { interval: Some(86_400), ..Rotation::default() };
-        let mut file = RotatingFile::open(plan(folder.path(), pattern, rotation)).unwrap();
+        let mut file = RotatingFile::open(plan(folder.path(), pattern, rotation), &health().0).unwrap();
         let block = Block { bytes: b"x\n".to_vec(), marks: vec![Mark { end: 2, time: Timestamp(0) }] };
         for time in ["9000-01-01T23:59:58", "9000-01-01T23:59:59", "9000-01-02T00:00:00"] {
             file.write_at(&block, &health().0, &format!("{time}[+02:00]").parse::<Zoned>().unwrap());

@@ -66,7 +66,8 @@ struct Books {
 
 impl Logs for Books {
     fn row(&mut self, table: Table, time: Timestamp, fill: &mut dyn FnMut(&mut Row<'_>)) {
-        self.logs[table as usize].row(time, |row| fill(row.put(time)));
+        // The log's buffers are no part of the notes that are being charged.
+        protocols::memory::measure(|| self.logs[table as usize].row(time, |row| fill(row.put(time))));
     }
 
     fn is_local(&self, address: Address) -> bool {
@@ -86,6 +87,8 @@ pub struct TrafficLogs {
 }
 
 impl TrafficLogs {
+    pub const BYTES_PER_FLOW: u64 = size_of::<Option<Conn>>() as u64;
+
     /// The memory that [`Self::packet`] will read, so that it can be fetched ahead.
     #[inline]
     pub fn place(&self, slot: ConnSlot) -> Option<&impl Sized> {
@@ -190,13 +193,24 @@ impl TrafficLogs {
         }
     }
 
+    /// The bytes that [`Self::finish_notes`] would free.
+    pub fn held(&self, slot: ConnSlot) -> u64 {
+        slot.0.and_then(|index| self.conns.get(index)).map_or(0, |conn| conn.notes.held())
+    }
+
+    /// Logs the rows that wait for more of a flow.
+    #[inline]
+    pub fn finish_notes(&mut self, slot: ConnSlot, flow: &Flow) {
+        if let Some(conn) = slot.0.and_then(|index| self.conns.get_mut(index)).filter(|conn| !conn.notes.is_empty()) {
+            let (logs, recall, sent) = (&mut self.books, &mut self.recall, conn.latest(flow.client()));
+            conn.notes.finish(&mut Scribe { logs, recall, connection: &conn.id, protocol: "", sent, packet: None });
+        }
+    }
+
     /// Logs a flow that has ended.
     pub fn end(&mut self, slot: ConnSlot, flow: &Flow, app: &AppProtocols) {
-        if let Some(mut conn) = slot.0.and_then(|index| self.conns.remove(index)) {
-            if !conn.notes.is_empty() {
-                let (logs, recall, sent) = (&mut self.books, &mut self.recall, conn.latest(flow.client()));
-                conn.notes.finish(&mut Scribe { logs, recall, connection: &conn.id, protocol: "", sent, packet: None });
-            }
+        self.finish_notes(slot, flow);
+        if let Some(conn) = slot.0.and_then(|index| self.conns.remove(index)) {
             conn.write(app, &mut self.books);
         }
     }

@@ -9,6 +9,7 @@ use super::backlog::Backlog;
 use super::files::Download;
 use super::{Cell, Row, Table};
 use crate::dhcp::Conversation;
+use crate::memory::{Charge, measure};
 use crate::tls::KnownCertificates;
 
 /// A connection's `uid`: `C` and its `flow_id`.
@@ -121,9 +122,24 @@ pub trait Memory: Any + Send {
 pub struct Notes {
     memory: Option<Box<dyn Memory>>,
     is_watching: bool,
+    charge: Charge,
 }
 
 impl Notes {
+    /// Charges what `work` leaves in the memory.
+    #[inline]
+    pub(crate) fn cover(&mut self, work: impl FnOnce(&mut Self)) {
+        let ((), bytes) = measure(|| work(self));
+        if self.memory.is_some() {
+            self.charge.add(bytes);
+        }
+    }
+
+    /// The bytes that [`Self::finish`] would free.
+    pub fn held(&self) -> u64 {
+        self.charge.bytes() as u64
+    }
+
     /// The memory of that type, which takes the place of any other.
     #[inline]
     pub fn of<M: Memory + Default>(&mut self, scribe: &mut Scribe<'_>) -> Option<&mut M> {
@@ -161,6 +177,7 @@ impl Notes {
 
     pub fn finish(&mut self, scribe: &mut Scribe<'_>) {
         self.is_watching = false;
+        self.charge.set(0);
         if let Some(mut memory) = self.memory.take() {
             memory.finish(scribe);
         }
