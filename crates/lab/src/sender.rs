@@ -49,10 +49,6 @@ impl Sent {
     pub fn frames_per_second(&self) -> f64 {
         self.frames as f64 / self.elapsed.as_secs_f64()
     }
-
-    pub fn bits_per_second(&self) -> f64 {
-        8.0 * self.bytes as f64 / self.elapsed.as_secs_f64()
-    }
 }
 
 /// An AF_PACKET socket that sends. Frames pass the queueing layer, which keeps each flow on one queue.

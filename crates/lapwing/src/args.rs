@@ -86,7 +86,7 @@ pub struct Args {
 
     /// A settings file in Suricata's format
     #[arg(short = 'c', value_name = "FILE", help_heading = "Settings")]
-    settings: Option<PathBuf>,
+    pub settings: Option<PathBuf>,
     /// A further settings file; may be repeated
     #[arg(long, value_name = "FILE", help_heading = "Settings")]
     include: Vec<PathBuf>,

@@ -20,6 +20,7 @@ mod publish;
 mod reference;
 mod run;
 mod shipping;
+mod slips;
 mod sniff;
 mod summary;
 #[cfg(target_os = "linux")]
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
     messages::start();
     let outcome = match Args::try_parse() {
         Ok(args) => act(&args),
+        Err(usage) if let Some(advice) = slips::foreign_flag(&usage) => Err(advice.into()),
         Err(usage) if usage.use_stderr() => usage.print().map(|()| ExitCode::FAILURE).map_err(Failure::from),
         Err(help) => help.print().map(|()| ExitCode::SUCCESS).map_err(Failure::from),
     };
@@ -62,6 +64,7 @@ fn act(args: &Args) -> Result<ExitCode, Failure> {
     if let Some(listing) = listings::asked_for(args)? {
         return print(&listing);
     }
+    slips::check(args)?;
     let settings = Settings::load(&args.settings_sources())?;
     if args.dump_config {
         return print(&settings.dump());

@@ -1,16 +1,17 @@
 //! The program's own messages: to the console, and to the log file that the settings name.
 
 use std::fs::{File, OpenOptions};
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
+use console::Style;
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use protocols::Options;
 
 use crate::Failure;
-use crate::text::{Style, printable};
+use crate::text::printable;
 
 /// Suricata's names for levels, and ours. Its `notice` is what a plain run shows.
 const LEVELS: &[(&str, LevelFilter)] = &[
@@ -99,11 +100,11 @@ impl Destination {
     fn write(&self, level: Level, message: &str) {
         let message = &service::advice_on(message).map_or(message.to_owned(), |advice| format!("{message}; {advice}"));
         let (name, style) = match level {
-            Level::Error => ("Error", Style::Red),
-            Level::Warn => ("Warning", Style::Yellow),
-            Level::Info => ("Notice", Style::Plain),
-            Level::Debug => ("Info", Style::Plain),
-            Level::Trace => ("Config", Style::Plain),
+            Level::Error => ("Error", Style::new().red().bold()),
+            Level::Warn => ("Warning", Style::new().yellow().bold()),
+            Level::Info => ("Notice", Style::new()),
+            Level::Debug => ("Info", Style::new()),
+            Level::Trace => ("Config", Style::new()),
         };
         let now = || jiff::Zoned::now().strftime("%Y-%m-%dT%H:%M:%S%.6f%z").to_string();
         let line = if self.is_json {
@@ -115,7 +116,7 @@ impl Destination {
         } else if self.file.is_some() {
             format!("{} {name}: {message}\n", now())
         } else if level <= Level::Warn {
-            format!("{}: {message}\n", style.paint(&name.to_lowercase(), std::io::stderr().is_terminal()))
+            format!("{}: {message}\n", style.for_stderr().apply_to(name.to_lowercase()))
         } else {
             format!("{message}\n")
         };

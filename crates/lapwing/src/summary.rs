@@ -1,11 +1,12 @@
 //! What a run found, in one line and in one screen.
 
+use console::Style;
 use detect::Signature;
 use engine::run::Totals;
 use engine::tally::{Activity, Tally};
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::text::{Style, counted, printable};
+use crate::text::{counted, printable};
 
 /// With headings and the closing lines, these fill a terminal of 24 rows.
 const TOP_RULES: usize = 7;
@@ -38,9 +39,9 @@ pub fn screen(tally: &Tally, signatures: &[Signature], width: usize) -> Vec<Stri
             continue;
         };
         let message = clipped(&printable(&rule.message), width.max(NARROWEST) - RULE_PREFIX);
-        let style = if rule.priority == 1 { Style::Red } else { Style::Plain };
+        let style = if rule.priority == 1 { Style::new().red().bold() } else { Style::new() };
         let alerts = HumanCount(activity.alerts).to_string();
-        lines.push(format!("{alerts:>9} {:>8} {:>11}  {}", rule.priority, rule.sid, style.paint(&message, true)));
+        lines.push(format!("{alerts:>9} {:>8} {:>11}  {}", rule.priority, rule.sid, style.apply_to(message)));
     }
     lines.extend((lines.len() > 1).then(String::new));
 
@@ -53,7 +54,7 @@ pub fn screen(tally: &Tally, signatures: &[Signature], width: usize) -> Vec<Stri
 }
 
 fn heading(text: &str) -> String {
-    Style::Bold.paint(text, true)
+    console::style(text).bold().to_string()
 }
 
 fn clipped(text: &str, width: usize) -> String {

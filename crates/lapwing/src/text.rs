@@ -4,26 +4,6 @@ use std::fmt::Write;
 
 use indicatif::HumanCount;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Plain,
-    Bold,
-    Red,
-    Yellow,
-}
-
-impl Style {
-    pub fn paint(self, text: &str, is_terminal: bool) -> String {
-        let wants_colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        match self {
-            Self::Bold if wants_colour => format!("\x1b[1m{text}\x1b[0m"),
-            Self::Red if wants_colour => format!("\x1b[1;31m{text}\x1b[0m"),
-            Self::Yellow if wants_colour => format!("\x1b[1;33m{text}\x1b[0m"),
-            _ => text.to_owned(),
-        }
-    }
-}
-
 /// Spells out the characters that would command a terminal or reorder the text around them.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

@@ -118,6 +118,9 @@ impl Outputs {
         }
         let shelf = Shelf::open(&mut setup)?;
         let traffic = TrafficPlan::read(&mut setup, &shelf)?;
+        if makers.is_empty() && traffic.is_none() && !environment.check_only {
+            (environment.warn)("no output is enabled under `outputs`, so no alert will be logged");
+        }
         let Setup { needs, sinks, healths, counters, carriage, .. } = setup;
         let stats_writers = Mutex::new(makers.iter().map(|make| make(0)).collect());
         Ok(Self {

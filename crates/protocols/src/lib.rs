@@ -61,7 +61,7 @@ pub use erased::{AnyParser, AnyTest, AnyTx, Configured, FieldInfo, FieldKind, Lo
 pub use field::{Field, Test, Values};
 pub use file::{File, FileSettings, FileState, Store, StoreDecision};
 pub use frame::{Frame, Frames};
-pub use options::{BadOption, Configure, NoOptions, OnDemand, Options, parse_flag, parse_size};
+pub use options::{BadOption, Configure, NoOptions, OnDemand, Options, parse_flag, parse_network, parse_size};
 pub use parser::{
     Consumed, Context, Encryption, Endpoints, Expectation, Link, Malformed, Parsed, Parser, Requests, Start, Upgrade,
 };

@@ -1,6 +1,9 @@
 //! A read-only view of one part of the settings, so that each module reads its own keys.
 
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use ipnet::IpNet;
 
 /// A setting whose value cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,6 +88,11 @@ pub fn parse_size(text: &str) -> Option<u64> {
         _ => return None,
     };
     number.parse::<f64>().ok().map(|number| (number * scale as f64) as u64)
+}
+
+/// A network such as `10.0.0.0/8`, or one address.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()
 }
 
 /// A feature set to `yes`, `no` or `auto`, which is off until a rule needs it.

@@ -204,6 +204,7 @@ fn grow(out: &mut Vec<u8>, length: usize) -> &mut [u8] {
     &mut out[start..][..length]
 }
 
+#[inline]
 pub(crate) fn hex_pair(byte: u8) -> [u8; 2] {
     [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)])
 }

@@ -14,7 +14,7 @@ mod vocabulary;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use keywords::{Builtin, builtins};
-pub use load::{Loader, Options, Report, read_text, rule_files_at};
+pub use load::{Loader, Report, read_text, rule_files_at};
 pub use model::*;
-pub use parse::{Variables, nearest};
+pub use parse::{Options, Variables, nearest};
 pub use vocabulary::{Keyword, KeywordKind, Vocabulary};

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use jiff::SignedDuration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use crate::{Error, Retention};
+use crate::Error;
 
 /// Marks a file as ours: "lapw".
 const APPLICATION_ID: i32 = 0x6c61_7077;
@@ -29,6 +30,15 @@ const WRITER_SETTINGS: &str = "
 pub fn allocates_without_lock() -> bool {
     let question = "SELECT sqlite_compileoption_used('DEFAULT_MEMSTATUS=0')";
     Connection::open_in_memory().and_then(|memory| memory.query_row(question, [], |row| row.get(0))).unwrap_or(false)
+}
+
+/// Neither limit applies to the latest alert of a group that has a star or a comment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retention {
+    /// The most bytes that the store may use.
+    pub size: Option<u64>,
+    /// How long after its timestamp an event is kept.
+    pub age: Option<SignedDuration>,
 }
 
 /// Any number of threads may share a store. Reading never waits for writing.

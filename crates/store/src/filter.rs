@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ipnet::IpNet;
 
 use crate::Error;
-use crate::event::Facts;
+use crate::facts::Facts;
 use crate::terms::{self, Field};
 
 /// The longest search, in bytes.

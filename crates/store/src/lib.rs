@@ -7,6 +7,7 @@
 mod database;
 mod error;
 mod event;
+mod facts;
 mod filter;
 mod id;
 mod ingest;
@@ -15,7 +16,7 @@ mod status;
 mod terms;
 mod write;
 
-pub use database::{Store, allocates_without_lock};
+pub use database::{Retention, Store, allocates_without_lock};
 pub use error::Error;
 pub use event::Event;
 pub use filter::Filter;
@@ -23,4 +24,4 @@ pub use id::{EventId, Span};
 pub use ingest::{Follower, Imported, Log};
 pub use read::{Bucket, Comment, Group, Overview, Page, Query, Ranked, Stored, Totals, View};
 pub use status::Status;
-pub use write::{Mark, Repeats, Retention};
+pub use write::{Mark, Repeats};

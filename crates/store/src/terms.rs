@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::event::Facts;
+use crate::facts::Facts;
 
 /// What a term stands for, and the letter that says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 
 mod agent;
 mod error;
+mod measure;
 mod plan;
 mod profile;
 mod results;

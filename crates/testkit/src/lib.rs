@@ -18,6 +18,7 @@
 
 mod capture;
 mod conversation;
+pub mod demo;
 pub mod dialogue;
 pub mod dns;
 mod packet;

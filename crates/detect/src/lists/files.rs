@@ -13,7 +13,9 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
 
 /// Hands `take` each line that is neither blank nor a comment. Its complaint is given the file and line.
 pub(super) fn each_line(path: &Path, mut take: impl FnMut(&str) -> Result<(), String>) -> Result<(), String> {
-    for (number, line) in (1..).zip(read_text(path)?.lines().map(str::trim)) {
+    let text = read_text(path)?;
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    for (number, line) in (1..).zip(text.split(line_end).map(str::trim)) {
         if !line.is_empty() && !line.starts_with('#') {
             take(line).map_err(|message| format!("{}:{number}: {message}", path.display()))?;
         }

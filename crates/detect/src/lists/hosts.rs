@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::path::Path;
 
+use protocols::parse_network;
+
 use super::files;
 use super::settings::ReputationFiles;
 
@@ -26,11 +28,8 @@ fn network(address: IpAddr, host_bits: u32) -> Network {
     }
 }
 
-fn parse_network(text: &str) -> Option<Network> {
-    let (address, prefix) = text.split_once('/').map_or((text, None), |(address, prefix)| (address, Some(prefix)));
-    let address: IpAddr = address.parse().ok()?;
-    let width: u32 = if address.is_ipv4() { 32 } else { 128 };
-    Some(network(address, width.checked_sub(prefix.map_or(Some(width), |prefix| prefix.parse().ok())?)?))
+fn unlike(line: &str, form: &str) -> String {
+    format!("expected `{form}`, found `{line:.80}`")
 }
 
 impl Reputation {
@@ -41,7 +40,7 @@ impl Reputation {
         files::each_line(&sources.categories, |line| {
             let mut columns = line.split(',').map(str::trim);
             let category = columns.next().and_then(|id| id.parse().ok()).zip(columns.next());
-            let (id, name) = category.ok_or("expected `number,name,description`")?;
+            let (id, name) = category.ok_or_else(|| unlike(line, "number,name,description"))?;
             known.categories.insert(name.to_owned(), id);
             Ok(())
         })?;
@@ -51,13 +50,15 @@ impl Reputation {
                 let entry = match columns[..] {
                     [heading, ..] if heading.eq_ignore_ascii_case("ip") => return Ok(()),
                     [address, category, score, ..] => {
-                        category.parse().ok().zip(parse_network(address)).zip(score.parse().ok())
+                        let key = parse_network(address)
+                            .map(|it| network(it.addr(), (it.max_prefix_len() - it.prefix_len()).into()));
+                        category.parse().ok().zip(key).zip(score.parse().ok())
                     }
                     _ => None,
                 };
                 let entry = entry.filter(|&(_, score)| score <= Self::MAX_SCORE);
                 let (key @ (_, (_, _, size)), score) =
-                    entry.ok_or("expected `address,category number,score from 0 to 127`")?;
+                    entry.ok_or_else(|| unlike(line, "address,category number,score from 0 to 127"))?;
                 known.scores.insert(key, score);
                 known.sizes.insert(size);
                 Ok(())

@@ -1,7 +1,6 @@
 //! Each stage's plain settings, read from the tree. An unset key has the value that it has in
 //! Suricata, which is not always the one in Suricata's stock file.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use behaviour::HomeNet;
@@ -228,19 +227,11 @@ fn add_networks<T: Copy>(
     value: T,
 ) -> Result<(), BadOption> {
     for text in options.list(key) {
-        let (address, prefix_length) = parse_network(text)
+        let network = protocols::parse_network(text)
             .ok_or_else(|| BadOption { found: text.to_owned(), ..options.bad(key, "networks such as 10.0.0.0/8") })?;
-        table.insert(address, prefix_length, value);
+        table.insert(network.addr(), network.prefix_len(), value);
     }
     Ok(())
-}
-
-fn parse_network(text: &str) -> Option<(IpAddr, u8)> {
-    let (address, prefix_length) = text.split_once('/').map_or((text, None), |(address, rest)| (address, Some(rest)));
-    let address: IpAddr = address.parse().ok()?;
-    let bits = if address.is_ipv4() { 32 } else { 128 };
-    let prefix_length = prefix_length.map_or(Some(bits), |text| text.parse().ok())?;
-    (prefix_length <= bits).then_some((address, prefix_length))
 }
 
 /// Each exception takes its own setting, or else `exception-policy`. `auto` drops when lapwing

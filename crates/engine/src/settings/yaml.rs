@@ -67,6 +67,16 @@ impl Loader {
         node: &mut Node,
         depth: usize,
     ) -> Result<(), SettingsError> {
+        // YAML would take it for part of the name, and report a fault elsewhere or none.
+        let is_glued = |line: &str| {
+            line.split_once(':').is_some_and(|(name, rest)| !name.contains('#') && rest.starts_with('\u{a0}'))
+        };
+        if let Some((index, name)) = text.lines().position(is_glued).zip(file.clone()) {
+            return Err(SettingsError::new(
+                &Origin::File { name, line: index + 1 },
+                "replace the non-breaking space after the colon with a plain one",
+            ));
+        }
         let mut reader = Reader { parser: Parser::new_from_str(text), file, anchors: HashMap::new() };
         while let Some(document) = reader.value(0)? {
             match document.content {

@@ -21,6 +21,7 @@ mod listings;
 #[cfg(target_os = "linux")]
 mod live;
 mod lua_rules;
+mod manual;
 mod operations;
 mod outputs;
 mod policy;
@@ -32,6 +33,7 @@ mod rule_files;
 mod run_modes;
 mod running;
 mod settings;
+mod slips;
 mod snort;
 mod socket;
 mod state;

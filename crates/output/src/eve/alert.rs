@@ -7,11 +7,13 @@ use protocols::{AnyTx, BadOption, Options, Record};
 use rules::{Action, Description, Target};
 
 use super::envelope::{Envelope, Heading, write_direction, write_endpoints, write_protocol};
+use super::file;
 use super::flow::{write_app_protocols, write_progress};
+use super::lines::Lines;
+use super::matched::{write_action, write_identity, write_transaction_id};
 use super::packet::{write_bytes, write_verdict};
 use super::payload::{Excerpt, read_payload_limit, write_frame};
 use super::xff::{self, Xff};
-use super::{Lines, file};
 use crate::tuple::Tuple;
 use crate::{Environment, FlowView, Inspected, Needs, PacketView, fields};
 
@@ -121,35 +123,6 @@ pub fn write_all(
     if style.tagged_packets && inspected.findings.tagged && packet.pseudo.is_none() {
         lines.write(Heading::new("packet", packet), |out, _| write_bytes(out, packet, usize::MAX));
     }
-}
-
-/// Whether an alert with that action stops its packet.
-pub fn blocks(action: Action, inline: bool) -> bool {
-    action.drops() && (inline || action != Action::Drop)
-}
-
-#[inline]
-pub fn write_action(out: &mut Record<'_>, action: Action, inline: bool) {
-    out.word("action", if blocks(action, inline) { "blocked" } else { "allowed" });
-}
-
-#[inline]
-pub fn write_transaction_id(out: &mut Record<'_>, alert: &Alert) {
-    if let Some(id) = alert.tx {
-        out.number("tx_id", id);
-        if alert.tx_guessed {
-            out.flag("tx_guessed", true);
-        }
-    }
-}
-
-pub fn write_identity(out: &mut Record<'_>, rule: &Description) {
-    out.number("gid", rule.gid);
-    out.number("signature_id", rule.sid);
-    out.number("rev", rule.rev);
-    out.text("signature", &*rule.message);
-    out.text("category", rule.class.as_ref().map_or("", |class| &class.text));
-    out.number("severity", rule.priority);
 }
 
 #[cold]

@@ -2,8 +2,8 @@
 
 use protocols::{AnyTx, BadOption, Options, Record};
 
-use super::Lines;
 use super::envelope::Heading;
+use super::lines::Lines;
 use super::packet::write_bytes;
 use crate::{Inspected, Needs, PacketView};
 

@@ -4,13 +4,43 @@ use std::sync::Arc;
 
 use detect::Variables;
 use flow::Direction;
-use protocols::{Clock, Record};
+use protocols::{BadOption, Clock, Options, Record};
 use wire::{Origin, Timestamp, Vlans};
 
-use super::style::Common;
 use super::{community, variables};
+use crate::setup::Setup;
 use crate::tuple::Tuple;
 use crate::{FlowView, PacketView, Pseudo, Source};
+
+/// What all of a log's records have.
+#[derive(Default)]
+pub struct Common {
+    pub prefix: String,
+    /// Whether to show variables.
+    pub metadata: bool,
+    pub ethernet: bool,
+    pub community_seed: Option<u16>,
+    pub pcap_file: bool,
+    pub host: Option<String>,
+    pub version: Option<String>,
+}
+
+impl Common {
+    pub fn read(options: &dyn Options, setup: &mut Setup<'_>) -> Result<Self, BadOption> {
+        let ethernet = options.flag("ethernet", false)?;
+        setup.needs.macs |= ethernet;
+        let seed = options.size("community-id-seed", 0)?;
+        Ok(Self {
+            prefix: options.text("prefix").unwrap_or_default().to_owned(),
+            metadata: options.flag("metadata", true)?,
+            ethernet,
+            community_seed: options.flag("community-id", false)?.then_some(seed),
+            pcap_file: options.flag("pcap-file", false)?,
+            host: options.text("sensor-name").or(setup.settings.text("sensor-name")).map(str::to_owned),
+            version: options.flag("suricata-version", false)?.then(|| setup.environment.version.clone()),
+        })
+    }
+}
 
 /// What sets apart the start of one record written on a packet.
 pub struct Heading<'a> {

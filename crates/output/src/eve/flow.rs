@@ -5,8 +5,8 @@ use flow::{Direction, Flow, FlowState, IcmpMessage, PerDirection, Totals};
 use protocols::{Clock, Record};
 use wire::{protocol, tcp_flags};
 
-use super::Lines;
 use super::envelope::{Envelope, write_endpoints, write_ip_version, write_protocol, write_vlans};
+use super::lines::Lines;
 use crate::tuple::Tuple;
 use crate::{AppProtocols, FlowEnd, FlowView};
 

@@ -9,6 +9,8 @@ mod community;
 mod envelope;
 mod file;
 mod flow;
+mod lines;
+mod matched;
 mod notice;
 mod packet;
 mod payload;
@@ -22,15 +24,14 @@ use std::sync::Arc;
 
 use protocols::{AnyTx, File, Frame, Options, RecordDirection};
 
-pub use self::alert::blocks;
-pub use self::envelope::Envelope;
 use self::envelope::Heading;
+pub use self::envelope::{Common, Envelope};
 pub use self::file::{read_wanted_facts, read_wanted_hashes, write_fileinfo};
-pub use self::style::Common;
+use self::lines::Lines;
+pub use self::matched::blocks;
 use self::style::Style;
 pub use self::xff::Xff;
 use crate::setup::Setup;
-use crate::sink::Buffer;
 use crate::writer::{MakeWriter, Writer};
 use crate::{FlowEnd, FlowView, Inspected, Notice, OutputError, PacketView, Source, Stats};
 
@@ -63,19 +64,6 @@ struct Eve {
     rules: alert::RenderedRules,
     previous_stats: stats::Previous,
     tcp_states: stream::PreviousStates,
-}
-
-/// Where one worker's records of one log are written.
-struct Lines {
-    envelope: Envelope,
-    buffer: Buffer,
-}
-
-impl Lines {
-    #[inline]
-    fn write(&mut self, heading: Heading<'_>, body: impl FnOnce(&mut protocols::Record<'_>, &mut Envelope)) {
-        self.buffer.record(heading.packet.packet.time, |out| self.envelope.on_packet(out, &heading, body));
-    }
 }
 
 impl Writer for Eve {

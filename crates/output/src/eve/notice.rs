@@ -2,8 +2,8 @@
 
 use protocols::Record;
 
-use super::Lines;
 use super::envelope::{write_endpoints, write_protocol};
+use super::lines::Lines;
 use crate::Notice;
 use crate::tuple::Tuple;
 

@@ -6,7 +6,8 @@ use rules::Action;
 use wire::{LinkType, Network, Packet, Transport, protocol, tcp_flags};
 
 use super::envelope::{Heading, write_direction};
-use super::{Lines, alert};
+use super::lines::Lines;
+use super::matched;
 use crate::{Environment, FlowView, Inspected, PacketView};
 
 /// The `packet` and `packet_info` members.
@@ -100,10 +101,10 @@ pub fn write_drop(
         if let Some(alert) = inspected.findings.dropped_by.as_ref().filter(|_| style.alerts)
             && let Some(signature) = inspected.signatures.get(alert.rule as usize)
         {
-            alert::write_transaction_id(out, alert);
+            matched::write_transaction_id(out, alert);
             out.object("alert", |out| {
-                alert::write_action(out, Action::Drop, style.inline);
-                alert::write_identity(out, &signature.description);
+                matched::write_action(out, Action::Drop, style.inline);
+                matched::write_identity(out, &signature.description);
             });
         }
     });

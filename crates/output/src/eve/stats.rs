@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use protocols::{BadOption, Clock, Options, Record};
 
-use super::Lines;
+use super::lines::Lines;
 use crate::stats::Selection;
 use crate::{Counter, RuleCounts, Stats};
 

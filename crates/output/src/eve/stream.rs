@@ -5,8 +5,8 @@ use flow::tcp::{Refusal, StreamEvent, TcpState};
 use foldhash::HashMap;
 use protocols::{BadOption, Options};
 
-use super::Lines;
 use super::envelope::{Heading, write_direction};
+use super::lines::Lines;
 use super::packet::write_headers;
 use crate::{Inspected, PacketView};
 

@@ -7,6 +7,7 @@ mod data;
 mod exchange;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod zeek;
 
 use std::net::IpAddr;

@@ -79,7 +79,7 @@ fn with_headers(head: &&Head) -> bool {
 
 /// A request's line comes without its end, and a response's with it.
 fn first_line(head: &Head, direction: Direction) -> Option<&[u8]> {
-    head.line().map(|line| if direction == Direction::ToServer { super::request::chomp(line) } else { line })
+    head.line().map(|line| if direction == Direction::ToServer { super::first_line::chomp(line) } else { line })
 }
 
 fn write_header((name, value): (&[u8], &[u8]), end: &[u8], out: &mut Vec<u8>) {

@@ -7,6 +7,7 @@ use memchr::{memchr, memchr2};
 
 use super::events;
 pub use crate::framing::text::{mentions, number, starts_with_nocase};
+use crate::framing::text::{split_unquoted, unquote};
 use crate::{Malformed, TxMeta};
 
 /// The most bytes that one head may hold, trailers included.
@@ -290,4 +291,10 @@ pub fn trimmed(text: &[u8], range: Range<usize>) -> Range<usize> {
 pub fn word(text: &[u8], from: usize) -> Range<usize> {
     let start = from + text[from..].iter().take_while(|&&byte| is_space(byte)).count();
     start..start + text[start..].iter().take_while(|&&byte| !is_space(byte)).count()
+}
+
+/// The value of the parameter that `key` (with its `=`) starts, in a header such as Content-Disposition.
+pub fn parameter<'a>(header: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
+    let item = split_unquoted(header, b';').map(<[u8]>::trim_ascii).find(|item| starts_with_nocase(item, key))?;
+    Some(unquote(&item[key.len()..]))
 }

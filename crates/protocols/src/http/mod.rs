@@ -6,10 +6,12 @@
 //! read as leniently as Suricata reads it, since rules are written against the result.
 
 mod best_fit;
+mod bodies;
 pub(crate) mod content;
 mod events;
 mod exchange;
 mod fields;
+mod first_line;
 mod head;
 pub(crate) mod host;
 pub(crate) mod log;
@@ -19,6 +21,7 @@ mod response;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod uri;
 mod zeek;
 
@@ -37,18 +40,6 @@ pub struct Http {
     bombs: u8,
 }
 
-macro_rules! signatures {
-    ($($method:literal)*) => {&[
-        $(
-            Signature::tcp(Direction::ToServer, concat!($method, " ").as_bytes()).nocase(),
-            Signature::tcp(Direction::ToServer, concat!($method, "\t").as_bytes()).nocase(),
-        )*
-        Signature::tcp(Direction::ToClient, b"HTTP/0.9").nocase(),
-        Signature::tcp(Direction::ToClient, b"HTTP/1.0").nocase(),
-        Signature::tcp(Direction::ToClient, b"HTTP/1.1").nocase(),
-    ]};
-}
-
 impl Parser for Http {
     type Config = Settings;
     type Tx = Exchange;
@@ -56,11 +47,7 @@ impl Parser for Http {
     const NAME: &'static str = "http";
     const RULE_NAMES: &'static [&'static str] = &["http", "http1"];
     const TRANSPORTS: &'static [Transport] = &[Transport::Tcp];
-    const SIGNATURES: &'static [Signature] = signatures!(
-        "GET" "POST" "HEAD" "PUT" "DELETE" "CONNECT" "OPTIONS" "TRACE" "PATCH" "PROPFIND" "PROPPATCH" "MKCOL" "COPY"
-        "MOVE" "LOCK" "UNLOCK" "CHECKOUT" "UNCHECKOUT" "CHECKIN" "UPDATE" "LABEL" "REPORT" "MKWORKSPACE" "MKACTIVITY"
-        "MERGE" "INVALID" "VERSION-CONTROL" "BASELINE-CONTROL"
-    );
+    const SIGNATURES: &'static [Signature] = first_line::SIGNATURES;
     const FRAMES: &'static [&'static str] = &FRAME.0;
     const MAX_TRANSACTIONS: usize = 512;
     const MAX_TRANSACTIONS_KEY: &'static str = "libhtp.default-config.max-tx";

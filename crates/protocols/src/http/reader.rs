@@ -5,9 +5,9 @@ use flow::Direction;
 use super::content::Content;
 use super::events;
 use super::exchange::{Exchange, stage};
+use super::first_line::{has_known_method, is_status_line};
 use super::head::{is_space, number};
 use super::settings::Profile;
-use super::{request, response};
 use crate::{Link, Malformed, Tx};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -140,8 +140,7 @@ impl Reader<'_, '_> {
 
     /// Whether `rest` is empty or starts with a line that can begin another message.
     fn ends_before(&mut self, rest: &[u8]) -> bool {
-        let starts_message =
-            if self.direction == Direction::ToServer { request::has_known_method } else { response::is_status_line };
+        let starts_message = if self.direction == Direction::ToServer { has_known_method } else { is_status_line };
         if self.link.requests.upgrade.is_some() {
             // A stray line end would keep a tunnel's protocol from being recognised.
             return !(self.tx.method() == b"CONNECT" && starts_with_line_end(rest));

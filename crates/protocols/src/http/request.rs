@@ -4,23 +4,14 @@ use std::ops::Range;
 
 use flow::Direction::ToServer;
 
+use super::events;
 use super::exchange::{Exchange, Version, stage};
+use super::first_line::has_known_method;
 use super::head::{Head, Span, is_space, mentions, starts_with_nocase, trimmed, word};
 use super::host::{Host, is_valid_name};
 use super::reader::{Reader, State};
 use super::uri::Parts;
-use super::{Http, events};
-use crate::{Malformed, Parser, Signature, Tx};
-
-/// A line without its end, however many carriage returns that has.
-pub fn chomp(line: &[u8]) -> &[u8] {
-    &line[..line.len() - line.iter().rev().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()]
-}
-
-pub fn has_known_method(line: &[u8]) -> bool {
-    let method = &line[word(line, 0)];
-    Http::SIGNATURES.iter().any(|Signature { bytes, .. }| bytes.strip_suffix(b" ") == Some(method))
-}
+use crate::{Malformed, Tx};
 
 impl Exchange {
     /// Whether this is HTTP/0.9: a lone request line, answered by a bare body.

@@ -6,15 +6,10 @@ use flow::Direction::{ToClient, ToServer};
 
 use super::events;
 use super::exchange::{Exchange, Version, stage};
-use super::head::{Head, Span, is_space, mentions, number, starts_with_nocase, trimmed, word};
+use super::first_line::{chomp, is_status_line};
+use super::head::{Head, Span, mentions, number, starts_with_nocase, trimmed, word};
 use super::reader::{Reader, State};
-use super::request::chomp;
 use crate::{Malformed, Tx, Upgrade};
-
-/// Browsers take any line that starts with `http` for a status line.
-pub fn is_status_line(line: &[u8]) -> bool {
-    starts_with_nocase(&line[line.iter().take_while(|&&byte| byte == 0 || is_space(byte)).count()..], b"http")
-}
 
 /// The request that a switch of protocol answers, handed to the next protocol's parser.
 pub struct Handover {

@@ -6,7 +6,7 @@ use flow::{HostTable, PerDirection};
 
 use super::content::FlashSettings;
 use super::uri::{Decoding, InvalidEscape};
-use crate::{BadOption, BodyLimits, Configure, Options};
+use crate::{BadOption, BodyLimits, Configure, Options, parse_network};
 
 pub struct Settings {
     /// `default-config`, then each `server-config`.
@@ -82,21 +82,14 @@ impl Configure for Settings {
                 let key = format!("{item}.{name}.address");
                 for address in options.list(&key) {
                     let bad = || BadOption { found: address.to_owned(), ..options.bad(&key, "addresses or networks") };
-                    let (network, prefix) = network(address).ok_or_else(bad)?;
-                    servers.insert(network, prefix, profiles.len());
+                    let network = parse_network(address).ok_or_else(bad)?;
+                    servers.insert(network.addr(), network.prefix_len(), profiles.len());
                 }
                 profiles.push(Profile::read(options, &format!("{item}.{name}"))?);
             }
         }
         Ok(Self { profiles, servers })
     }
-}
-
-fn network(text: &str) -> Option<(IpAddr, u8)> {
-    let (address, prefix) = text.split_once('/').map_or((text, None), |(address, prefix)| (address, Some(prefix)));
-    let address: IpAddr = address.parse().ok()?;
-    let bits = if address.is_ipv4() { 32 } else { 128 };
-    Some((address, prefix.map_or(Some(bits), |prefix| prefix.parse().ok().filter(|&prefix| prefix <= bits))?))
 }
 
 impl Profile {

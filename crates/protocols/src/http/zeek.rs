@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use flow::Direction::{self, ToClient, ToServer};
 
-use super::content::{ContentRange, parameter};
+use super::content::ContentRange;
 use super::exchange::Exchange;
-use super::head::{is_token, number, starts_with_nocase};
+use super::head::{is_token, number, parameter, starts_with_nocase};
 use crate::framing::text::percent_decode;
 use crate::zeek::{FileFacts, Fuid, List, Row, Scribe, Spelled, Table};
 use crate::{File, Tx};

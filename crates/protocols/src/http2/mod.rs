@@ -12,13 +12,13 @@ mod payload;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod transaction;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use flow::{Direction, PerDirection};
 
 use self::frame::*;
 use self::hpack::{Header, Item, Table, Text};
+use self::payload::{DOH, decode_base64};
 use self::stream::Stream;
 use crate::framing::Reader;
 use crate::http::Handover;
@@ -28,8 +28,6 @@ use crate::{
 };
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
-const DOH: &str = "doh2";
-
 pub fn plain() -> Protocol {
     let mut protocol = Protocol::of::<Http2>();
     protocol.fields.truncate(fields::HTTP.len());
@@ -330,9 +328,4 @@ impl Http2 {
             None => {}
         }
     }
-}
-
-/// The URL-safe base64 of RFC 9113 and RFC 8484, which some clients pad.
-fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
-    BASE64_URL_SAFE_NO_PAD.decode(text.split(|&byte| byte == b'=').next()?).ok()
 }

@@ -1,27 +1,22 @@
 //! What DATA frames carry: a file, perhaps compressed or a range, and perhaps a DNS message.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use flow::{Direction, PerDirection};
 use memchr::memmem;
 
-use super::stream::Stream;
-use super::{DOH, decode_base64};
+use super::stream::{Payload, Stream};
 use crate::dns::Message;
 use crate::file::Piece;
 use crate::http::content::{Coding, ContentRange, Decoder, Fault, open_file};
 use crate::{Body, BodyLimits, File, Link, Tx};
 
+pub const DOH: &str = "doh2";
 const LIMITS: BodyLimits = BodyLimits { limit: 0, first_inspection: 32768, window: 4096 };
 const REQUEST_LIMITS: BodyLimits = BodyLimits { limit: 1 << 20, ..LIMITS };
 const DNS_TYPE: &[u8] = b"application/dns-message";
 const MAX_DNS_MESSAGE: usize = u16::MAX as usize;
 const DNS_TOO_LONG: PerDirection<&str> = PerDirection::new("dns_request_too_long", "dns_response_too_long");
-
-pub struct Payload {
-    decoder: Option<Decoder>,
-    piece: Option<Piece>,
-    /// The bytes of a DNS message so far.
-    dns: Option<Vec<u8>>,
-}
 
 impl Stream {
     /// Has a request's body inspected now that no more will come, though the stream stays open.
@@ -129,4 +124,9 @@ impl Tx<Stream> {
             (half.ended, half.payload) = (true, None);
         }
     }
+}
+
+/// The URL-safe base64 of RFC 9113 and RFC 8484, which some clients pad.
+pub fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
+    BASE64_URL_SAFE_NO_PAD.decode(text.split(|&byte| byte == b'=').next()?).ok()
 }

@@ -4,12 +4,12 @@ use flow::{Direction, PerDirection};
 
 use super::frame::*;
 use super::hpack::{Fault, Header, Item, Table};
-use super::payload::Payload;
-use super::{fields, log};
 use crate::dns::{CarriesDns, Message};
+use crate::file::Piece;
 use crate::framing::Reader;
+use crate::http::content::Decoder;
 use crate::http::host::Host;
-use crate::{Body, Field, Record, Transaction, Tx};
+use crate::{Body, Tx};
 
 /// The most that one half's headers may come to once decompressed.
 const MAX_HEADERS_SIZE: usize = 1 << 20;
@@ -22,6 +22,14 @@ pub enum Control {
     Reset(u32),
     GoAway(u32),
     Setting(u16, u32),
+}
+
+/// What the DATA frames of one half are carrying.
+pub struct Payload {
+    pub decoder: Option<Decoder>,
+    pub piece: Option<Piece>,
+    /// The bytes of a DNS message so far.
+    pub dns: Option<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -83,7 +91,7 @@ impl Stream {
     }
 
     /// The response if it has come, as it repeats the questions.
-    fn dns(&self) -> Option<&Message> {
+    pub(super) fn dns(&self) -> Option<&Message> {
         self.message(Direction::ToClient).or_else(|| self.message(Direction::ToServer))
     }
 }
@@ -172,63 +180,5 @@ impl Tx<Stream> {
 impl CarriesDns for Stream {
     fn message(&self, direction: Direction) -> Option<&Message> {
         self.halves[direction].dns.as_deref()
-    }
-}
-
-impl Transaction for Stream {
-    type LogStyle = ();
-
-    const FIELDS: &'static [Field<Self>] = &fields::ALL;
-    const EVENTS: &'static [&'static str] = &[
-        "authority_host_mismatch",
-        "compression_bomb",
-        "continuation_without_headers",
-        "data_stream_zero",
-        "dns_request_too_long",
-        "dns_response_too_long",
-        "extra_header_data",
-        "failed_decompression",
-        "header_integer_overflow",
-        "header_table_overflow",
-        "invalid_client_magic",
-        "invalid_frame_data",
-        "invalid_frame_header",
-        "invalid_frame_length",
-        "invalid_header",
-        "invalid_http1_settings",
-        "invalid_range",
-        "long_frame_data",
-        "reassembly_limit_reached",
-        "stream_id_reuse",
-        "too_long_repeated_headers",
-        "too_many_frames",
-        "too_many_streams",
-        "userinfo_in_uri",
-    ];
-    const FILES: PerDirection<Option<u8>> = PerDirection::new(Some(0), Some(0));
-    const LOG: Option<(&'static str, &'static str)> = Some(("http2", "http"));
-
-    /// A half that has ended may still send control frames, so neither is complete before the other.
-    fn progress(&self, _: Direction) -> u8 {
-        self.is_closed().into()
-    }
-
-    fn records(&self, _: &()) -> usize {
-        self.halves.0.iter().any(log::is_notable).into()
-    }
-
-    fn event_type(&self) -> Option<&'static str> {
-        self.dns().map(|_| "dns")
-    }
-
-    fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {
-        out.object("http", |out| log::write(tx, out));
-        if let Some(message) = tx.dns() {
-            message.log(0, crate::dns::LogStyle::RECORD, 0, out);
-        }
-    }
-
-    fn request_header(&self, name: &[u8]) -> Option<&[u8]> {
-        self.halves[Direction::ToServer].value(name)
     }
 }

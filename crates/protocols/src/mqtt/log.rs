@@ -3,6 +3,7 @@
 use super::packet::{
     CONNACK, CONNECT_FLAGS, Connect, Content, HEADER_FLAGS, Packet, SUBACK, TYPES, Topics, UNASSIGNED, UNSUBACK,
 };
+use super::properties::{Properties, Property};
 use super::{Exchange, Message};
 use crate::field::name_of;
 use crate::{BadOption, Configure, Options, Record};
@@ -131,4 +132,36 @@ fn limited(key: &str, value: &[u8], limit: usize, out: &mut Record<'_>) {
 
 fn flags(names: &[(&str, u64)], bits: u8, out: &mut Record<'_>) {
     names.iter().for_each(|&(name, bit)| out.flag(name, u64::from(bits) & bit != 0));
+}
+
+impl Properties<'_> {
+    fn log(self, style: &LogStyle, out: &mut Record<'_>) {
+        if self.is_empty() {
+            return;
+        }
+        out.object("properties", |out| {
+            let mut written = 0_u64;
+            for (id, property) in self.known() {
+                match property {
+                    _ if written & 1 << id != 0 => {}
+                    Property::Number(name, value) => out.number(name, value),
+                    Property::Text(name, value) => style.string(name, value, out),
+                    Property::User(..) | Property::Unknown => {}
+                }
+                written |= 1 << id;
+            }
+            out.unless_empty(|out| out.array("user_properties", |out| self.log_pairs(style, out)));
+        });
+    }
+
+    fn log_pairs(self, style: &LogStyle, out: &mut Record<'_>) {
+        for (_, property) in self.known() {
+            if let Property::User(key, value) = property {
+                out.object("", |out| {
+                    style.string("key", key, out);
+                    style.string("value", value, out);
+                });
+            }
+        }
+    }
 }

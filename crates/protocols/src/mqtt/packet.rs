@@ -1,6 +1,6 @@
 //! One control packet, read in place.
 
-use super::properties::Properties;
+use super::properties::{LONGEST_INTEGER, Properties, variable_integer};
 use crate::Malformed;
 use crate::framing::Reader;
 
@@ -51,8 +51,6 @@ const HAS_PASSWORD: u8 = 0x40;
 const HAS_WILL: u8 = 0x04;
 /// The version that brought properties and reason codes.
 const VERSION_5: u8 = 5;
-const LONGEST_INTEGER: usize = 4;
-
 /// A packet's first byte.
 #[derive(Clone, Copy)]
 pub struct Header(pub u8);
@@ -75,11 +73,6 @@ impl Header {
             None => Err(Malformed),
         }
     }
-}
-
-pub fn variable_integer(reader: &mut Reader<'_>) -> Option<usize> {
-    let last = reader.rest().iter().take(LONGEST_INTEGER).position(|byte| byte & 0x80 == 0)?;
-    Some(reader.take(last + 1)?.iter().rfold(0, |value, &byte| value << 7 | usize::from(byte & 0x7f)))
 }
 
 pub struct Will<'a> {

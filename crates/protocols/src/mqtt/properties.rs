@@ -1,10 +1,8 @@
 //! The properties of version 5.
 
-use super::log::LogStyle;
-use super::packet::variable_integer;
-use crate::Record;
 use crate::framing::Reader;
 
+pub const LONGEST_INTEGER: usize = 4;
 /// The most that are logged from one list.
 const MAX_PROPERTIES: usize = 256;
 
@@ -51,7 +49,7 @@ fn definition(id: u8) -> Option<(&'static str, Form)> {
     })
 }
 
-enum Property<'a> {
+pub enum Property<'a> {
     Unknown,
     Number(&'static str, usize),
     Text(&'static str, &'a [u8]),
@@ -90,39 +88,18 @@ impl<'a> Properties<'a> {
         Some(Self { list, too_many: count > MAX_PROPERTIES })
     }
 
-    fn known(self) -> impl Iterator<Item = (u8, Property<'a>)> {
+    pub fn is_empty(self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub fn known(self) -> impl Iterator<Item = (u8, Property<'a>)> {
         let mut reader = Reader::new(self.list);
         let all = std::iter::from_fn(move || next(&mut reader));
         all.filter(|(_, property)| !matches!(property, Property::Unknown)).take(MAX_PROPERTIES)
     }
+}
 
-    pub fn log(self, style: &LogStyle, out: &mut Record<'_>) {
-        if self.list.is_empty() {
-            return;
-        }
-        out.object("properties", |out| {
-            let mut written = 0_u64;
-            for (id, property) in self.known() {
-                match property {
-                    _ if written & 1 << id != 0 => {}
-                    Property::Number(name, value) => out.number(name, value),
-                    Property::Text(name, value) => style.string(name, value, out),
-                    Property::User(..) | Property::Unknown => {}
-                }
-                written |= 1 << id;
-            }
-            out.unless_empty(|out| out.array("user_properties", |out| self.log_pairs(style, out)));
-        });
-    }
-
-    fn log_pairs(self, style: &LogStyle, out: &mut Record<'_>) {
-        for (_, property) in self.known() {
-            if let Property::User(key, value) = property {
-                out.object("", |out| {
-                    style.string("key", key, out);
-                    style.string("value", value, out);
-                });
-            }
-        }
-    }
+pub fn variable_integer(reader: &mut Reader<'_>) -> Option<usize> {
+    let last = reader.rest().iter().take(LONGEST_INTEGER).position(|byte| byte & 0x80 == 0)?;
+    Some(reader.take(last + 1)?.iter().rfold(0, |value, &byte| value << 7 | usize::from(byte & 0x7f)))
 }

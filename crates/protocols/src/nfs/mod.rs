@@ -8,6 +8,7 @@ mod frames;
 mod rpc;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod v3;
 mod v4;
 

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use super::log::flags;
 use crate::Record;
 use crate::code_table::CodeTable;
 use crate::field::name_of;
@@ -155,4 +154,10 @@ fn wide_text(key: &str, field: &[u8], out: &mut Record<'_>) {
     if !text.is_empty() {
         out.text(key, String::from_utf16_lossy(&text));
     }
+}
+
+/// The names of the bits that are set, if any are.
+pub fn flags(key: &str, names: &[(&'static str, u16)], bits: u16, out: &mut Record<'_>) {
+    let set = names.iter().filter(|&(_, bit)| bits & bit != 0);
+    out.unless_empty(|out| out.array(key, |out| set.for_each(|(name, _)| out.word("", name))));
 }

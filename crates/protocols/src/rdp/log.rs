@@ -1,6 +1,7 @@
 //! The `rdp` record.
 
-use super::{Message, Negotiation, client};
+use super::client::{self, flags};
+use super::{Message, Negotiation};
 use crate::Record;
 use crate::field::name_of;
 use crate::framing::Reader;
@@ -50,12 +51,6 @@ pub fn write(message: &Message, out: &mut Record<'_>) {
             out.array("x509_serials", |out| serials.for_each(|serial| out.text("", serial)));
         }
     }
-}
-
-/// The names of the bits that are set, if any are.
-pub fn flags(key: &str, names: &[(&'static str, u16)], bits: u16, out: &mut Record<'_>) {
-    let set = names.iter().filter(|&(_, bit)| bits & bit != 0);
-    out.unless_empty(|out| out.array(key, |out| set.for_each(|(name, _)| out.word("", name))));
 }
 
 fn outcome(answer: Negotiation, out: &mut Record<'_>) {

@@ -4,8 +4,8 @@ use flow::{Direction, PerDirection};
 
 use super::exchange::{Detail, Exchange, Transfer};
 use super::header::{Command, Handle, Header, Status};
+use super::header::{READ_ANDX, WRITE_ANDX};
 use super::state::{Tree, raise};
-use super::v1::{READ_ANDX, WRITE_ANDX};
 use super::{Cx, Smb};
 use crate::dcerpc::pdu::Pdu;
 use crate::file::{Arriving, Chunks};

@@ -1,5 +1,9 @@
 //! What the headers of SMB 1 and SMB 2 have in common, and the values that both versions use.
 
+/// The SMB 1 commands under which a file is logged.
+pub const READ_ANDX: u8 = 0x2e;
+pub const WRITE_ANDX: u8 = 0x2f;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     V1(u8),

@@ -16,6 +16,7 @@ mod pipes;
 mod state;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod v1;
 mod v2;
 

@@ -5,7 +5,7 @@ use flow::PerDirection;
 
 use super::exchange::{Detail, Exchange};
 use super::header::{Handle, Header};
-use super::state::raise;
+use super::state::{Split, raise};
 use super::{Cx, Smb};
 use crate::Tx;
 use crate::dcerpc::pdu::{self, Pdu};
@@ -13,14 +13,6 @@ use crate::dcerpc::{Call, CarriesCall, Interfaces};
 
 /// The pipes in which Suricata looks for calls.
 const CALL_PIPES: [&[u8]; 7] = [b"atsvc", b"lsarpc", b"samr", b"spoolss", b"srvsvc", b"svcctl", b"winreg"];
-
-/// A request or response that was longer than the read or write in which it began.
-pub struct Split {
-    pipe: Handle,
-    tx: u64,
-    left: usize,
-    is_last_fragment: bool,
-}
 
 impl Smb {
     /// A pipe whose name was missed has the benefit of the doubt.

@@ -6,7 +6,6 @@ use flow::PerDirection;
 use super::auth::Credentials;
 use super::exchange::{Detail, Dialect, Exchange, Negotiate, SessionSetup};
 use super::header::{Guid, Handle, Header};
-use super::pipes::Split;
 use super::{Config, Cx};
 use crate::Tx;
 use crate::dcerpc::Interfaces;
@@ -33,6 +32,14 @@ pub struct Smb {
     pub(super) after_gap: bool,
     /// The earliest second at which a file may have to be given up.
     pub(super) next_expiry: Option<u64>,
+}
+
+/// A request or response that was longer than the read or write in which it began.
+pub struct Split {
+    pub pipe: Handle,
+    pub tx: u64,
+    pub left: usize,
+    pub is_last_fragment: bool,
 }
 
 pub struct Tree {

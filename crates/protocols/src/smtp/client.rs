@@ -2,10 +2,12 @@
 
 use flow::Direction::ToServer;
 
-use super::mail::{Stage, events};
+use super::events;
+use super::mail::Stage;
 use super::mime::{Message, Sink};
 use super::{Awaited, COMMAND_FRAME, Cx, DATA_FRAME, MAX_LINE, Smtp, open_mail};
 use crate::Consumed;
+use crate::Tx;
 use crate::framing::text::{number, starts_with_nocase};
 use crate::framing::{Line, consumed};
 
@@ -204,23 +206,19 @@ impl Smtp {
 
     fn end_message(&mut self, cx: &mut Cx<'_, '_>) {
         self.mode = Mode::Commands;
-        with_message(cx, |message, sink| {
-            message.finish(sink);
-            sink.tx.stage[ToServer] = Stage::Complete;
-        });
+        if with_message(cx, Message::finish).is_some()
+            && let Some(tx) = cx.txs.last_mut()
+        {
+            (tx.stage[ToServer], tx.message) = (Stage::Complete, None);
+        }
     }
 }
 
 /// Works on the message that is arriving, if its mail is still open.
 fn with_message<R>(cx: &mut Cx<'_, '_>, work: impl FnOnce(&mut Message, &mut Sink<'_, '_>) -> R) -> Option<R> {
-    let tx = cx.txs.last_mut().filter(|tx| tx.is_open())?;
-    let mut message = tx.message.take()?;
-    let mut sink = Sink { tx, settings: cx.config, link: cx.link };
-    let result = work(&mut message, &mut sink);
-    if sink.tx.is_open() {
-        sink.tx.message = Some(message);
-    }
-    Some(result)
+    let Tx { meta, data: mail } = cx.txs.last_mut().filter(|tx| tx.is_open())?;
+    let mut sink = Sink { meta, contents: &mut mail.contents, settings: cx.config, link: cx.link };
+    Some(work(mail.message.as_mut()?, &mut sink))
 }
 
 /// The first word after a verb, and after the colon that may follow it.

@@ -2,7 +2,8 @@
 
 use md5::{Digest, Md5};
 
-use super::mail::{HEADERS, Mail};
+use super::contents::HEADERS;
+use super::mail::Mail;
 use crate::framing::text::split_unquoted;
 use crate::{BadOption, Configure, Options, Record};
 
@@ -46,25 +47,25 @@ pub fn write(mail: &Mail, style: &Style, out: &mut Record<'_>) {
     out.object("email", |out| {
         ALWAYS.into_iter().for_each(|name| header(mail, name, name, out));
         out.word("status", "PARSE_DONE");
-        list("attachment", &mail.attachments, out);
-        list("url", mail.urls.iter().rev(), out);
+        list("attachment", &mail.contents.attachments, out);
+        list("url", mail.contents.urls.iter().rev(), out);
         style.headers.iter().for_each(|(name, key)| header(mail, name, key, out));
-        if let Some(subject) = mail.header("subject").filter(|_| style.subject_md5) {
+        if let Some(subject) = mail.contents.header("subject").filter(|_| style.subject_md5) {
             out.hex("subject_md5", &Md5::digest(subject));
         }
-        if let Some(digest) = mail.body_md5.filter(|_| style.body_md5) {
+        if let Some(digest) = mail.contents.body_md5.filter(|_| style.body_md5) {
             out.hex("body_md5", &digest);
         }
     });
 }
 
 fn header(mail: &Mail, name: &'static str, key: &str, out: &mut Record<'_>) {
-    let Some(value) = mail.header(name) else { return };
+    let Some(value) = mail.contents.header(name) else { return };
     match name {
         "to" | "cc" | "bcc" => {
             list(key, split_unquoted(value, b',').map(<[u8]>::trim_ascii_start).filter(|item| !item.is_empty()), out);
         }
-        "received" => list(key, mail.headers(name), out),
+        "received" => list(key, mail.contents.headers(name), out),
         _ => out.text(key, value),
     }
 }

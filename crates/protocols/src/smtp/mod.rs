@@ -4,6 +4,8 @@
 //! takes a message apart as it arrives.
 
 mod client;
+mod contents;
+mod events;
 mod log;
 mod mail;
 mod mime;
@@ -11,6 +13,7 @@ mod server;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod zeek;
 
 use std::collections::VecDeque;

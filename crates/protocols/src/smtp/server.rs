@@ -4,7 +4,8 @@ use flow::Direction::ToClient;
 use flow::PerDirection;
 
 use super::client::Mode;
-use super::mail::{Mail, Stage, events};
+use super::events;
+use super::mail::{Mail, Stage};
 use super::{Awaited, Cx, MAX_LINE, REPLY_FRAME, Smtp, open_mail};
 use crate::framing::text::number;
 use crate::framing::{Line, consumed};

@@ -1,44 +1,11 @@
 //! `smtp.log`.
 
 use std::net::IpAddr;
-use std::ops::Range;
 
-use super::mail::Mail;
+use super::mail::{Envelope, Mail};
 use crate::framing::text::split_unquoted;
 use crate::zeek::{Fuid, List, Memory, Notes, Scribe, Table};
 use crate::{Tx, TxMeta};
-
-/// The most abandoned envelopes that one mail keeps. Later ones are logged as part of the mail.
-const MAX_ABANDONED: usize = 64;
-
-/// What the client has asked for since its last closing dot.
-#[derive(Default)]
-pub struct Envelope {
-    pub sender: Option<Box<[u8]>>,
-    /// Its places among the mail's recipients.
-    recipients: Range<usize>,
-    pub last_reply: Vec<u8>,
-}
-
-/// A client that is refused may send its message all the same, and then start over. To the server that is all one mail,
-/// but each attempt gets a row.
-#[derive(Default)]
-pub struct Attempts {
-    pub current: Envelope,
-    abandoned: Vec<Envelope>,
-    pub starts_tls: bool,
-}
-
-impl Attempts {
-    /// Ends an attempt, by when the mail had that many recipients.
-    pub fn abandon(&mut self, recipients: usize) {
-        if self.abandoned.len() < MAX_ABANDONED {
-            let next = Envelope { recipients: recipients..recipients, ..Envelope::default() };
-            self.current.recipients.end = recipients;
-            self.abandoned.push(std::mem::replace(&mut self.current, next));
-        }
-    }
-}
 
 /// How many mails the connection has delivered.
 #[derive(Default)]
@@ -78,27 +45,29 @@ pub(super) fn tabulate(tx: &Tx<Mail>, notes: &mut Notes, scribe: &mut Scribe<'_>
 
 fn write(tx: &Tx<Mail>, depth: u64, envelope: &Envelope, recipients: &[Box<[u8]>], scribe: &mut Scribe<'_>) {
     let starts_tls = tx.attempts.as_ref().is_some_and(|attempts| attempts.starts_tls);
-    if envelope.sender.is_none() && recipients.is_empty() && tx.headers.is_empty() && !starts_tls {
+    if envelope.sender.is_none() && recipients.is_empty() && tx.contents.headers.is_empty() && !starts_tls {
         return;
     }
     let connection = scribe.connection;
-    let mailboxes = |name| tx.headers(name).flat_map(|list| split_unquoted(list, b',')).map(<[u8]>::trim_ascii);
+    let mailboxes =
+        |name| tx.contents.headers(name).flat_map(|list| split_unquoted(list, b',')).map(<[u8]>::trim_ascii);
     // Each relay puts its header above the earlier ones.
-    let received =
-        |age: usize| tx.headers("received").count().checked_sub(age).and_then(|at| tx.headers("received").nth(at));
+    let received = |age: usize| {
+        tx.contents.headers("received").count().checked_sub(age).and_then(|at| tx.contents.headers("received").nth(at))
+    };
     scribe.row(Table::Smtp, tx.meta.started, |row| {
         row.put(depth).put(tx.helo.as_deref()).put(envelope.sender.as_deref().map(bare));
         row.put(List::unless_empty(recipients.iter().map(|recipient| bare(recipient))));
-        row.put(tx.header("date")).put(tx.header("from"));
+        row.put(tx.contents.header("date")).put(tx.contents.header("from"));
         row.put(List::unless_empty(mailboxes("to"))).put(List::unless_empty(mailboxes("cc")));
         for name in ["reply-to", "message-id", "in-reply-to", "subject"] {
-            row.put(tx.header(name));
+            row.put(tx.contents.header(name));
         }
-        row.put(tx.header("x-originating-ip").and_then(|text| addresses(text).next()));
+        row.put(tx.contents.header("x-originating-ip").and_then(|text| addresses(text).next()));
         row.put(received(1)).put(received(2)).put(Some(&envelope.last_reply[..]).filter(|reply| !reply.is_empty()));
         let ends = [connection.server, connection.client].map(|end| end.address.to_ip());
-        row.put(List(ends.into_iter().chain(tx.headers("received").filter_map(relay))));
-        row.put(tx.header("x-mailer").or(tx.header("user-agent"))).put(starts_tls);
+        row.put(List(ends.into_iter().chain(tx.contents.headers("received").filter_map(relay))));
+        row.put(tx.contents.header("x-mailer").or(tx.contents.header("user-agent"))).put(starts_tls);
         row.put(List(tx.meta.files.iter().map(|file| Fuid(connection.flow_id, file.id))));
     });
 }

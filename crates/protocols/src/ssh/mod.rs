@@ -3,13 +3,13 @@
 mod session;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod zeek;
 
 use flow::Direction::{self, ToClient, ToServer};
 use flow::PerDirection;
 
-use self::session::{BANNER_DONE, Banner, MAX_BANNER, Session, WAITING_FOR_LINE_END};
-use self::zeek::Greetings;
+use self::session::{BANNER_DONE, Banner, Greetings, KEY_EXCHANGE_INIT, MAX_BANNER, Session, WAITING_FOR_LINE_END};
 use crate::{
     BadOption, Configure, Consumed, Context, Encryption, Malformed, OnDemand, Options, Parsed, Parser, Signature,
     Start, Transport,
@@ -18,7 +18,6 @@ use crate::{
 /// A packet's length, padding length and message code.
 const HEADER: usize = 6;
 const LENGTH: usize = 4;
-const KEY_EXCHANGE_INIT: u8 = 20;
 const NEW_KEYS: u8 = 21;
 /// The longest list of algorithms that is read. Every implementation accepts packets of 35,000 bytes.
 const MAX_KEY_EXCHANGE: usize = 256 << 10;

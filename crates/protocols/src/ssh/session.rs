@@ -1,20 +1,19 @@
-//! What each side of an SSH connection says of itself, as keywords and as a record.
+//! What each side of an SSH connection says of itself.
 
 use flow::{Direction, PerDirection};
+use sha2::{Digest, Sha256};
 
-use super::zeek::Greetings;
 use crate::framing::Reader;
-use crate::tls::md5_hex;
-use crate::zeek::{Notes, Scribe};
-use crate::{Field, Record, Transaction, Tx, Values};
 
 pub const WAITING_FOR_LINE_END: u8 = 1;
 pub const BANNER_DONE: u8 = 2;
-const FINISHED: u8 = 3;
-
 /// The length from which a banner is too long, and to which a record cuts its parts.
 pub const MAX_BANNER: usize = 256;
 pub const COOKIE: usize = 16;
+
+pub const KEY_EXCHANGE_INIT: u8 = 20;
+/// The replies that start with the host key: that of a plain exchange, and that of a group exchange.
+const KEY_REPLIES: [u8; 2] = [31, 33];
 
 /// `SSH-protocol-software comments`, less the prefix and the comments.
 #[derive(Debug)]
@@ -31,11 +30,11 @@ impl Banner {
         Some(Self { text: text[..end].into(), dash })
     }
 
-    fn protocol(&self) -> &[u8] {
+    pub fn protocol(&self) -> &[u8] {
         &self.text[..self.dash]
     }
 
-    fn software(&self) -> &[u8] {
+    pub fn software(&self) -> &[u8] {
         &self.text[self.dash + 1..]
     }
 }
@@ -72,92 +71,29 @@ impl Session {
     }
 }
 
-fn protocol(tx: &Tx<Session>, direction: Direction, values: &mut Values) {
-    values.extend(tx.sides[direction].banner.as_ref().map(Banner::protocol));
+/// What the two sides said in the clear.
+#[derive(Clone, Debug, Default)]
+pub struct Greetings {
+    pub banners: PerDirection<Option<Box<[u8]>>>,
+    pub offers: PerDirection<Option<Box<[u8]>>>,
+    pub host_key: Option<[u8; 32]>,
 }
 
-fn software(tx: &Tx<Session>, direction: Direction, values: &mut Values) {
-    values.extend(tx.sides[direction].banner.as_ref().map(Banner::software).filter(|name| !name.is_empty()));
-}
-
-fn hassh(tx: &Tx<Session>, direction: Direction, values: &mut Values) {
-    values.extend(tx.sides[direction].algorithms.as_deref().map(md5_hex));
-}
-
-fn hassh_string(tx: &Tx<Session>, direction: Direction, values: &mut Values) {
-    values.extend(&tx.sides[direction].algorithms);
-}
-
-impl Transaction for Session {
-    type LogStyle = ();
-
-    const FIELDS: &'static [Field<Self>] = &[
-        Field::bytes("ssh.proto", "The protocol version in a banner", protocol)
-            .aliases(&["ssh_proto"])
-            .both(BANNER_DONE),
-        Field::bytes("ssh.software", "The software named in a banner", software)
-            .aliases(&["ssh_software"])
-            .both(BANNER_DONE),
-        Field::bytes("ssh.hassh", "The client's HASSH", hassh).aliases(&["ssh-hassh"]).to_server(BANNER_DONE),
-        Field::bytes("ssh.hassh.string", "The algorithms behind the client's HASSH", hassh_string)
-            .aliases(&["ssh-hassh-string"])
-            .to_server(BANNER_DONE),
-        Field::bytes("ssh.hassh.server", "The server's HASSH", hassh)
-            .aliases(&["ssh-hassh-server"])
-            .to_client(BANNER_DONE),
-        Field::bytes("ssh.hassh.server.string", "The algorithms behind the server's HASSH", hassh_string)
-            .aliases(&["ssh-hassh-server-string"])
-            .to_client(BANNER_DONE),
-    ];
-    const EVENTS: &'static [&'static str] = &["invalid_banner", "long_banner", "invalid_record", "long_kex_record"];
-    const STAGES: PerDirection<&'static [&'static str]> = PerDirection::new(
-        &["request_in_progress", "request_banner_wait_eol", "request_banner_done", "request_finished"],
-        &["response_in_progress", "response_banner_wait_eol", "response_banner_done", "response_finished"],
-    );
-    const LOG: Option<(&'static str, &'static str)> = Some(("ssh", "ssh"));
-
-    fn progress(&self, direction: Direction) -> u8 {
-        if self.sides.0.iter().all(|side| side.encrypted) { FINISHED } else { self.sides[direction].progress }
+impl Greetings {
+    pub fn wants(code: u8, direction: Direction) -> bool {
+        code == KEY_EXCHANGE_INIT || direction == Direction::ToClient && KEY_REPLIES.contains(&code)
     }
 
-    fn ready_to_log(&self) -> bool {
-        !self.reads_algorithms && self.sides.0.iter().all(|side| side.progress == BANNER_DONE)
+    pub fn banner(&mut self, line: &[u8], direction: Direction) {
+        self.banners[direction] = Some(line[..line.len().min(MAX_BANNER)].into());
     }
 
-    fn records(&self, _: &()) -> usize {
-        self.sides.0.iter().any(|side| side.banner.is_some()).into()
-    }
-
-    fn tabulate(tx: &Tx<Self>, notes: &mut Notes, scribe: &mut Scribe<'_>) {
-        if let Some(greetings) = &tx.greetings {
-            let is_encrypted = tx.sides.0.iter().all(|side| side.encrypted);
-            super::zeek::tabulate(greetings, tx.meta.started, is_encrypted, notes, scribe);
+    pub fn message(&mut self, code: u8, body: &[u8], direction: Direction) {
+        if code == KEY_EXCHANGE_INIT {
+            self.offers[direction] = body.get(COOKIE..).map(Box::from);
+        } else if let Some(key) = Reader::new(body).sized(4) {
+            // In a group exchange, 31 brings the group, and the key follows in 33.
+            self.host_key = Some(Sha256::digest(key).into());
         }
     }
-
-    fn describe(tx: &Tx<Self>, out: &mut Record<'_>) {
-        let sides = ["client", "server"].into_iter().zip(&tx.sides.0);
-        out.unless_empty(|out| out.object("ssh", |out| sides.for_each(|(key, side)| log_side(key, side, out))));
-    }
-}
-
-fn log_side(key: &str, side: &Side, out: &mut Record<'_>) {
-    let Some(banner) = &side.banner else { return };
-    out.object(key, |out| {
-        for (key, text) in [("proto_version", banner.protocol()), ("software_version", banner.software())] {
-            match text.split_at_checked(MAX_BANNER) {
-                Some((start, rest @ [_, ..])) => {
-                    out.text(key, [start, format!("[truncated {} additional bytes]", rest.len()).as_bytes()].concat());
-                }
-                _ if text.is_empty() => {}
-                _ => out.text(key, text),
-            }
-        }
-        if let Some(algorithms) = &side.algorithms {
-            out.object("hassh", |out| {
-                out.text("hash", md5_hex(algorithms));
-                out.text("string", algorithms);
-            });
-        }
-    });
 }

@@ -3,17 +3,12 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use flow::Direction::{self, ToClient, ToServer};
-use flow::PerDirection;
-use sha2::{Digest, Sha256};
 use wire::{Packet, Timestamp};
 
-use super::KEY_EXCHANGE_INIT;
-use super::session::{COOKIE, MAX_BANNER};
+use super::session::Greetings;
 use crate::framing::Reader;
 use crate::zeek::{Memory, Notes, Scribe, Spelled, Table};
 
-/// The replies that start with the host key: that of a plain exchange, and that of a group exchange.
-const KEY_REPLIES: [u8; 2] = [31, 33];
 /// "Authentication succeeded" is this much shorter than "service accepted", once both are padded.
 const SUCCESS_SHORTER_BY: usize = 16;
 /// A packet this much longer than "service accepted" is taken for a banner.
@@ -30,32 +25,7 @@ mod list {
     pub const COMPRESSION: usize = 6;
 }
 
-/// What the two sides said in the clear.
-#[derive(Clone, Debug, Default)]
-pub struct Greetings {
-    banners: PerDirection<Option<Box<[u8]>>>,
-    offers: PerDirection<Option<Box<[u8]>>>,
-    host_key: Option<[u8; 32]>,
-}
-
 impl Greetings {
-    pub fn wants(code: u8, direction: Direction) -> bool {
-        code == KEY_EXCHANGE_INIT || direction == ToClient && KEY_REPLIES.contains(&code)
-    }
-
-    pub fn banner(&mut self, line: &[u8], direction: Direction) {
-        self.banners[direction] = Some(line[..line.len().min(MAX_BANNER)].into());
-    }
-
-    pub fn message(&mut self, code: u8, body: &[u8], direction: Direction) {
-        if code == KEY_EXCHANGE_INIT {
-            self.offers[direction] = body.get(COOKIE..).map(Box::from);
-        } else if let Some(key) = Reader::new(body).sized(4) {
-            // In a group exchange, 31 brings the group, and the key follows in 33.
-            self.host_key = Some(Sha256::digest(key).into());
-        }
-    }
-
     /// The client's first choice that the server offers too.
     fn agreed(&self, list: usize) -> Option<&[u8]> {
         let names = |direction: Direction| {

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::hello::{Hello, Ja3, extension};
 use super::version::{SSL_2, SSL_3, TLS_1_0, TLS_1_1, TLS_1_2, TLS_1_3};
 use crate::Record;
+use crate::record::hex_pair;
 
 /// The length of a JA4, such as `t13d1516h2_8daaf6152771_e5627efa2ab1`.
 const JA4_LENGTH: usize = 36;
@@ -24,7 +25,7 @@ pub fn md5_hex(text: &[u8]) -> [u8; 32] {
 #[inline]
 fn write_hex(bytes: &[u8], digits: &mut [u8]) {
     for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
-        *pair = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+        *pair = hex_pair(*byte);
     }
 }
 

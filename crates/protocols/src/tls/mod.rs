@@ -3,6 +3,7 @@
 //! This file is the record layer. Encrypted records are skipped by their length, and once the
 //! handshake is over they do not touch the transaction, so they cause no inspection.
 
+mod codes;
 mod fields;
 mod fingerprint;
 mod handshake;
@@ -12,6 +13,7 @@ mod log;
 mod session;
 #[cfg(test)]
 pub(crate) mod tests;
+mod transaction;
 mod version;
 mod x509;
 mod zeek;
@@ -20,11 +22,12 @@ mod zeek_x509;
 use flow::Direction::{self, ToClient, ToServer};
 use flow::PerDirection;
 
+pub use self::codes::message;
+use self::codes::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, HEARTBEAT};
 pub use self::fingerprint::md5_hex;
 use self::handshake::Handshake;
 use self::heartbeat::Heartbeat;
 pub use self::hello::{Hello, extension, protocols};
-pub use self::session::message;
 use self::session::{Session, stage, state};
 pub use self::zeek::Trace;
 pub use self::zeek_x509::KnownCertificates;
@@ -37,11 +40,6 @@ const HEADER: usize = 5;
 /// The most plaintext, with room for what compression or encryption adds.
 const MAX_RECORD: u16 = 17 << 10;
 
-const CHANGE_CIPHER_SPEC: u8 = 20;
-const ALERT: u8 = 21;
-const HANDSHAKE: u8 = 22;
-const APPLICATION_DATA: u8 = 23;
-const HEARTBEAT: u8 = 24;
 const FATAL: u8 = 2;
 
 mod ssl2 {

@@ -8,8 +8,8 @@ use flow::PerDirection;
 use smallvec::SmallVec;
 use wire::Timestamp;
 
+use super::codes::{self, message};
 use super::hello::{Hello, extension};
-use super::session::{Session, message};
 use super::version;
 use super::x509::Chain;
 use crate::code_table::CodeTable;
@@ -81,17 +81,17 @@ impl Trace {
     /// Takes the header of a record.
     pub(super) fn record(&mut self, kind: u8, direction: Direction, is_1_3: bool) {
         match kind {
-            super::CHANGE_CIPHER_SPEC => {
+            codes::CHANGE_CIPHER_SPEC => {
                 self.note(b'I', direction);
                 // In TLS 1.3 it is there only to please middleboxes.
                 self.has_changed_cipher[direction] = !is_1_3;
             }
-            super::APPLICATION_DATA if is_1_3 => self.is_encrypting[direction] = true,
+            codes::APPLICATION_DATA if is_1_3 => self.is_encrypting[direction] = true,
             _ if self.has_changed_cipher[direction] => self.is_encrypting[direction] = true,
             // The parser reads no more by now, but all that a server may still send in the clear is a ticket.
-            super::HANDSHAKE if self.has_changed_cipher[ToServer] => self.note(b'T', direction),
-            super::APPLICATION_DATA => self.note(b'D', direction),
-            super::HEARTBEAT => self.note(b'B', direction),
+            codes::HANDSHAKE if self.has_changed_cipher[ToServer] => self.note(b'T', direction),
+            codes::APPLICATION_DATA => self.note(b'D', direction),
+            codes::HEARTBEAT => self.note(b'B', direction),
             _ => {}
         }
     }
@@ -103,6 +103,10 @@ impl Trace {
 
     pub(super) fn is_established(&self) -> bool {
         self.is_encrypting == PerDirection::new(true, true)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.history.is_empty()
     }
 
     fn is_resumed(&self, client: &Hello, server: &Hello) -> bool {
@@ -146,15 +150,6 @@ impl Trace {
             }
             row.put(name.zip(chains[ToClient]).map(|(name, chain)| chain.is_for(name)));
         });
-    }
-}
-
-impl Session {
-    pub(super) fn tabulate(&self, time: Timestamp, scribe: &mut Scribe<'_>) {
-        if let Some(trace) = self.trace.as_ref().filter(|trace| !trace.history.is_empty()) {
-            let hellos = PerDirection::from_fn(|direction| self.hello(direction));
-            trace.tabulate(time, hellos, PerDirection::from_fn(|direction| self.chain(direction)), scribe);
-        }
     }
 }
 

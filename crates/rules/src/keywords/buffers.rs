@@ -1,8 +1,9 @@
 //! Keywords that choose a buffer, measure it, or stand for a check on a particular one.
 
-use super::{Builtin, Role, content, keyword, snort};
+use super::row::{Builtin, keyword};
+use super::{content, snort};
 use crate::parse::value::{SIDES, choice, first_item, lookup, negation, unquoted};
-use crate::parse::{Dialects, Draft, Fault, Result, ensure};
+use crate::parse::{Dialects, Draft, Fault, Result, Role, ensure};
 use crate::{Buffer, Check, Content, Dialect, Digest, FieldTest, FileTest, IntTest, Keyword, KeywordKind, Side};
 
 /// A keyword that follows a content in Suricata and Snort 2, and is a sticky buffer in Snort 3.

@@ -1,11 +1,11 @@
 //! Checks that read numbers, lengths and encodings out of a buffer.
 
-use super::{Builtin, Role, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{
     COMPARISONS, c_number, choice, first_item, first_word, items, lookup, negation, number, number_in, required,
     settings, unexpected,
 };
-use crate::parse::{Dialects, Draft, Fault, Result, ensure};
+use crate::parse::{Dialects, Draft, Fault, Result, Role, ensure};
 use crate::{
     Asn1, Base64Decode, ByteExtract, ByteJump, ByteMath, ByteOperator, ByteTest, Check, Comparison, Encoding, Entropy,
     EntropyTest, IsDataAt, JumpOrigin, MathOperator, NumberRead, Operand,

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Builtin, Role, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{bounded, c_number, first_item, negation, number, quoted, set_once, settings, unexpected};
-use crate::parse::{Dialects, Draft, Fault, Result, ensure};
+use crate::parse::{Dialects, Draft, Fault, Result, Role, ensure};
 use crate::{Check, Content, FastPattern, Operand};
 
 /// The largest `distance` and `within`.

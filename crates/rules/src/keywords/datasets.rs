@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use super::{Builtin, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{
     choice, first_item, items, lookup, negation, number, required, set_once, settings, unexpected,
 };

@@ -1,6 +1,6 @@
 //! Keywords that describe a rule and its alerts.
 
-use super::{Builtin, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, first_item, items, number, quoted, set_once, unquoted};
 use crate::parse::{Draft, Fault, Result, ensure, swallowed_keyword};
 use crate::{Dialect, Target};

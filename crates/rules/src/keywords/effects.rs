@@ -1,6 +1,6 @@
 //! Keywords that make a rule do something when it matches.
 
-use super::{Builtin, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, first_item, first_word, items, lookup, number, required, settings, unexpected};
 use crate::parse::{Draft, Result, ensure};
 use crate::{Effect, Scope, Side, Subsystem, Tag, TagSubject, TagUnit};

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Builtin, keyword, packet};
+use super::packet;
+use super::row::{Builtin, keyword};
 use crate::parse::value::{SIDES, choice, first_item, items, lookup, negation, set_once, unexpected, unquoted};
 use crate::parse::{Draft, Result, ensure};
 use crate::{Counter, IntTest, PacketTest, Property, ProtocolMode, Side, Sides};

@@ -1,6 +1,7 @@
 //! Keywords that test a packet's headers.
 
-use super::{Builtin, keyword, snort};
+use super::row::{Builtin, keyword};
+use super::snort;
 use crate::parse::value::{choice, first_item, items, negation, number, unquoted};
 use crate::parse::{Draft, Fault, Result, ensure};
 use crate::{Checksum, Dialect, IntTest, Layer, PacketTest, Property, Transport};

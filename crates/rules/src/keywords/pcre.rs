@@ -1,8 +1,8 @@
 //! Regular expressions. They are cut up here and compiled by the caller.
 
-use super::{Builtin, Role, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, items, negation, quoted, unexpected, unquoted};
-use crate::parse::{Dialects, Draft, Fault, Result, ensure};
+use crate::parse::{Dialects, Draft, Fault, Result, Role, ensure};
 use crate::{Check, Pcre, Regex, TextScope};
 
 pub(super) const KEYWORDS: &[Builtin] = &[

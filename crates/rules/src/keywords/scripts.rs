@@ -1,6 +1,6 @@
 //! Keywords that name a Lua script.
 
-use super::{Builtin, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{negation, unquoted};
 use crate::parse::{Draft, Result, ensure};
 use crate::{ScriptTest, Transform};

@@ -1,8 +1,9 @@
 //! Keywords that only Snort has, lowered to Suricata's buffers and checks.
 
-use super::{Builtin, Role, content, keyword};
+use super::content;
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, first_item, first_word, items, negation, number, quoted, settings, unquoted};
-use crate::parse::{Dialects, Draft, Fault, Result, ensure};
+use crate::parse::{Dialects, Draft, Fault, Result, Role, ensure};
 use crate::{Buffer, Check, Dialect, Effect, FieldTest, IntTest, Pcre, Regex, Side, Transform, UriPart};
 
 macro_rules! http_buffer {

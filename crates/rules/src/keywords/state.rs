@@ -1,6 +1,7 @@
 //! Keywords that keep state between packets.
 
-use super::{Builtin, content, keyword};
+use super::content;
+use super::row::{Builtin, keyword};
 use crate::parse::value::{COMPARISONS, choice, first_item, number, number_in, settings, unexpected, unquoted};
 use crate::parse::{Draft, Result, ensure};
 use crate::{BitScope, BitVerb, IntegerValue, IntegerVerb, StateOp, TextScope};

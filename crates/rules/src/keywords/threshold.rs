@@ -1,6 +1,6 @@
 //! Limits on alerts. The same `name value` lists appear in rules and in threshold.config.
 
-use super::{Builtin, keyword};
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, number, required, set_once, settings, unexpected};
 use crate::parse::{Dialects, Draft, Result, ensure};
 use crate::{Action, Threshold, ThresholdKind, Track};

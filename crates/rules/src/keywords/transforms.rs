@@ -1,6 +1,7 @@
 //! Keywords that change a sticky buffer before it is checked.
 
-use super::{Builtin, content, keyword};
+use super::content;
+use super::row::{Builtin, keyword};
 use crate::parse::value::{choice, number, number_in, quoted, settings, unexpected};
 use crate::parse::{Draft, Result, ensure};
 use crate::{Base64Mode, Digest, Regex, Transform};

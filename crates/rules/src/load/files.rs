@@ -26,6 +26,9 @@ pub fn read<R>(path: &Path, take: impl FnOnce(&str, bool) -> R) -> io::Result<R>
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is 1 GiB or larger"));
     }
     let (text, _, lossy) = encoding_rs::UTF_8.decode(&bytes);
+    if lossy && text.chars().take(8).any(|c| c.is_control() && !c.is_whitespace()) {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not text; an archive must be unpacked first"));
+    }
     // Where lines end in a carriage return alone, a leading comment would otherwise hide the whole file.
     Ok(take(&if text.contains('\n') { text } else { text.replace('\r', "\n").into() }, lossy))
 }

@@ -3,11 +3,11 @@
 //! Adding a file acts on its settings and surveys its rules: their numbers, and the dialects each
 //! could be in. [`Loader::finish`] then parses the rules and hands them over one at a time.
 
-mod catalog;
 mod entries;
 mod files;
 mod filters;
 mod report;
+mod rule;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,14 +15,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use catalog::Catalog;
 use entries::{entries, starts_rule};
 pub use files::{expand as rule_files_at, read as read_text};
 pub use report::Report;
+use rule::Source;
 
+use crate::keywords::lexicon;
 use crate::parse::value::{first_word, number, unquoted};
-use crate::parse::{self, Context, Dialects, Fault, Kind, Lexicon, Preference, Sets, Source, Tokens, ensure};
-use crate::{Diagnostic, Location, Rule, Variables, Vocabulary};
+use crate::parse::{self, Catalog, Context, Dialects, Fault, Kind, Preference, Sets, Tokens, ensure};
+use crate::{Diagnostic, Location, Options, Rule, Vocabulary};
 
 const DEEPEST_INCLUDE: usize = 16;
 /// Of files read in one run, which bounds includes that multiply.
@@ -39,19 +40,6 @@ const SNORT_SETTINGS: [&str; 8] = [
     "dynamicoutput",
     "attribute_table",
 ];
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub variables: Variables,
-    /// What `requires: feature` may ask for.
-    pub features: Vec<String>,
-    /// `classtype`, `reference` or `all`: a name that is not defined is then an error.
-    pub strict_keywords: Vec<String>,
-    /// Rules may save sets outside the data folder.
-    pub allow_absolute_dataset_paths: bool,
-    /// Rules may not save sets at all.
-    pub forbid_dataset_writes: bool,
-}
 
 struct RuleFile {
     path: Arc<Path>,
@@ -81,7 +69,7 @@ impl<'v> Loader<'v> {
         let sets = Sets::new(std::mem::take(&mut options.variables));
         Self {
             context: Context {
-                lexicon: Lexicon::new(vocabulary),
+                lexicon: lexicon(vocabulary),
                 sets,
                 catalog: Catalog::new(),
                 options,
@@ -271,7 +259,7 @@ impl<'v> Loader<'v> {
 
     fn parse(&mut self, source: &Source<'_>) -> Option<Rule> {
         let mut warnings = Vec::new();
-        let outcome = parse::parse(source, &mut self.context, &mut warnings);
+        let outcome = rule::parse(source, &mut self.context, &mut warnings);
         for warning in warnings {
             self.report.note(warning.locate(source.text, source.location.clone()).into_warning());
         }

@@ -1,10 +1,10 @@
 //! Which engine a rule was written for: its own syntax says which it can be, and its file picks among those.
 
+use super::dialects::{Dialects, Role};
 use super::lexer::Tokens;
 use super::value::{first_word, items};
 use super::{Lexicon, Word};
 use crate::Dialect;
-use crate::keywords::Role;
 
 /// Protocol keywords that Snort spells as Suricata does. All the others are Suricata's alone.
 const SHARED_PROTOCOL_KEYWORDS: [&str; 11] = [
@@ -21,51 +21,25 @@ const SHARED_PROTOCOL_KEYWORDS: [&str; 11] = [
     "dnp3_data",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Dialects(u8);
-
 impl Dialects {
-    pub const SURICATA: Self = Self::only(Dialect::Suricata);
-    pub const SNORT2: Self = Self::only(Dialect::Snort2);
-    pub const SNORT3: Self = Self::only(Dialect::Snort3);
-    pub const SNORT: Self = Self(Self::SNORT2.0 | Self::SNORT3.0);
-    pub const NOT_SNORT2: Self = Self(Self::SURICATA.0 | Self::SNORT3.0);
-    pub const NOT_SNORT3: Self = Self(Self::SURICATA.0 | Self::SNORT2.0);
-    pub const ALL: Self = Self(Self::SURICATA.0 | Self::SNORT.0);
-
-    const fn only(dialect: Dialect) -> Self {
-        Self(1 << dialect as u8)
-    }
-
-    pub fn contains(self, dialect: Dialect) -> bool {
-        self.0 & Self::only(dialect).0 != 0
-    }
-
-    /// Evidence that contradicts what came before it is ignored.
-    fn narrow(&mut self, to: Self) {
-        if self.0 & to.0 != 0 {
-            self.0 &= to.0;
-        }
-    }
-
     /// The dialects that a rule could be written in.
     pub fn of(tokens: &Tokens<'_>, lexicon: &Lexicon<'_>) -> Self {
         let mut possible = Self::of_header(tokens.header);
         let (mut content_seen, mut modifier_is_last) = (false, false);
         for option in &tokens.options {
-            if possible.0.is_power_of_two() {
+            if possible.is_settled() {
                 return possible;
             }
-            let builtin = match lexicon.word(option.name) {
-                Some(Word::Builtin(builtin)) => builtin,
+            let (dialects, role) = match lexicon.word(option.name) {
+                Some(Word::Builtin { dialects, role, .. }) => (dialects, role),
                 Some(Word::Protocol(_)) if !SHARED_PROTOCOL_KEYWORDS.contains(&option.name) => {
                     possible.narrow(Self::SURICATA);
                     continue;
                 }
                 _ => continue,
             };
-            possible.narrow(builtin.dialects);
-            match builtin.role {
+            possible.narrow(dialects);
+            match role {
                 Role::Content => {
                     (content_seen, modifier_is_last) = (true, false);
                     if option.argument.rsplit_once('"').is_some_and(|(_, after)| after.trim_start().starts_with(',')) {

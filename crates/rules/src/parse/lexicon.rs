@@ -3,9 +3,30 @@
 use foldhash::HashMap;
 
 use super::Fault;
+use super::dialects::{Dialects, Role};
 use super::value::lookup;
-use crate::keywords::{Builtin, UNSUPPORTED, builtins};
 use crate::{Keyword, Vocabulary};
+
+/// Keywords of Suricata and Snort that get a plain refusal instead of a guess at a misspelling.
+const UNSUPPORTED: [&str; 17] = [
+    "appid",
+    "appids",
+    "cvs",
+    "file_type",
+    "file_group",
+    "gtp_info",
+    "gtp_type",
+    "gtp_version",
+    "http_encode",
+    "md5",
+    "protected_content",
+    "sd_pattern",
+    "sha256",
+    "sha512",
+    "so",
+    "soid",
+    "vba_data",
+];
 
 /// Snort's names for services that Suricata calls something else.
 const SNORT_SERVICES: [(&str, &str); 5] =
@@ -13,7 +34,12 @@ const SNORT_SERVICES: [(&str, &str); 5] =
 
 #[derive(Clone, Copy)]
 pub(crate) enum Word {
-    Builtin(&'static Builtin),
+    /// `index` is its place in the table of keywords.
+    Builtin {
+        index: usize,
+        dialects: Dialects,
+        role: Role,
+    },
     Protocol(Keyword),
 }
 
@@ -23,10 +49,9 @@ pub(crate) struct Lexicon<'v> {
 }
 
 impl<'v> Lexicon<'v> {
-    pub fn new(vocabulary: &'v dyn Vocabulary) -> Self {
+    pub fn new(vocabulary: &'v dyn Vocabulary, ours: impl Iterator<Item = (&'static str, Word)>) -> Self {
         let theirs = vocabulary.names().into_iter();
         let theirs = theirs.filter_map(|name| Some((name, Word::Protocol(vocabulary.keyword(name)?))));
-        let ours = builtins().flat_map(|builtin| builtin.names().map(move |name| (name, Word::Builtin(builtin))));
         Self { vocabulary, words: theirs.chain(ours).collect() }
     }
 
@@ -64,4 +89,15 @@ impl<'v> Lexicon<'v> {
         let known = self.vocabulary.names().into_iter().filter(|name| self.vocabulary.protocol(name).is_some());
         Fault::unknown("protocol", name, known.chain(["tcp", "udp", "icmp", "ip"]))
     }
+}
+
+/// A keyword outside the quotes of another's argument.
+pub(crate) fn swallowed_keyword<'t>(argument: &'t str, lexicon: &Lexicon<'_>) -> Option<&'t str> {
+    let outside_quotes = argument.split('"').step_by(2);
+    let mut words = outside_quotes.flat_map(|text| text.split(',')).flat_map(|item| item.split(' ').skip(1));
+    words.find_map(|word| {
+        let name = word.split(':').next()?;
+        let stands_alone = name.len() < word.len() || argument.ends_with(word);
+        (stands_alone && lexicon.word(name).is_some()).then_some(name)
+    })
 }

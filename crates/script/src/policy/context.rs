@@ -9,8 +9,8 @@ use mlua::{Error, FromLuaMulti, IntoLuaMulti, Lua, LuaString, MultiValue, Table,
 use output::{Connection, Logger, Notice};
 use wire::Address;
 
+use super::arguments::{check_names, required};
 use super::cells::Room;
-use super::declarations::{check_names, required};
 use super::events::Occasion;
 use super::table::{Entered, Scalar, kept};
 use super::{Policy, Script};

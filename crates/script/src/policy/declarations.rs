@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use mlua::{Error, FromLua, Function, Lua, MultiValue, Table};
+use mlua::{Error, Function, Lua, MultiValue, Table};
 use output::CustomLog;
 
+use super::arguments::{check_names, required};
 use super::context::METHODS;
 use super::events::Event;
 use super::table::TableSpec;
@@ -66,18 +67,6 @@ fn declare<T>(lua: &Lua, list: fn(&mut Declarations) -> &mut Vec<T>, item: T) ->
     }
     list.push(item);
     Ok(list.len() - 1)
-}
-
-/// Refuses a table of named arguments that has any other than these.
-pub fn check_names(arguments: &Table, known: &[&str]) -> Result<()> {
-    arguments.for_each(|name: String, _: mlua::Value| match known.contains(&name.as_str()) {
-        true => Ok(()),
-        false => Err(Error::runtime(format!("`{name}` is not one of {}", known.join(", ")))),
-    })
-}
-
-pub fn required<T: FromLua>(arguments: &Table, name: &str) -> Result<T> {
-    arguments.raw_get(name).map_err(|_| Error::runtime(format!("`{name}` is missing, or is of the wrong type")))
 }
 
 fn positive(name: &str, number: u32, most: u32) -> Result<u32> {

@@ -3,6 +3,7 @@
 //! A [`Policy`] holds what all workers share, and each worker's [`Runner`] holds its own copy of every script.
 //! `declarations.rs` has the functions of a script's top level, and `context.rs` those of its handlers.
 
+mod arguments;
 mod cells;
 mod context;
 mod declarations;

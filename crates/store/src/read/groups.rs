@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Deserialize;
 
 use super::{Page, Query, Stored, fill};
-use crate::event::{Facts, Rule};
+use crate::facts::{Facts, Rule};
 use crate::{Error, EventId, Span, Store};
 
 /// How many of a group's alerts lie from `?1` up to `?2`. Only a group that crosses an end is counted afresh.

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{Page, Query, fill};
-use crate::event::Facts;
+use crate::facts::Facts;
 use crate::{Error, EventId, Filter, Store};
 
 pub(super) const BY_TIME: &str = "SELECT id FROM events WHERE id >= ?1 AND id < ?2 ORDER BY id DESC";

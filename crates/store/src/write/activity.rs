@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, params};
 
-use crate::event::Facts;
+use crate::facts::Facts;
 
 /// The seconds that one row counts. Any span is covered by few rows of one of these.
 pub const STEPS: [i64; 3] = [1, 60, 3600];

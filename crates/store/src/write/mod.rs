@@ -8,5 +8,4 @@ mod triage;
 pub(crate) use activity::STEPS;
 pub use append::Repeats;
 pub(crate) use append::append;
-pub use retention::Retention;
 pub use triage::Mark;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::activity;
@@ -16,15 +16,6 @@ const SHARE_PER_CHUNK: i64 = 50;
 const STORED_PER_STALE: i64 = 4;
 /// The pages of the index that one transaction of compaction writes.
 const MERGE_PAGES: i64 = 2000;
-
-/// Neither limit applies to the latest alert of a group that has a star or a comment.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Retention {
-    /// The most bytes that the store may use.
-    pub size: Option<u64>,
-    /// How long after its timestamp an event is kept.
-    pub age: Option<SignedDuration>,
-}
 
 impl Store {
     /// Applies the retention limits. Adding events does so too.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Search;
-use crate::results::Measure;
+use crate::measure::Measure;
 use crate::setup::Factors;
 
 #[derive(Deserialize)]

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::table::{Row, Spread, Table};
-use super::{Measure, describe, escape, number};
+use super::words::{describe, escape, number};
+use crate::measure::Measure;
 use crate::setup::spelled;
 
 const WIDTH: f64 = 560.0;

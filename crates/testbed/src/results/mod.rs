@@ -1,18 +1,19 @@
 //! Trials kept in a `store`, and shown as results.csv, as a `report` with `chart`s, and as a summary in Markdown.
 
 mod chart;
-mod measure;
 mod report;
 mod store;
 mod table;
+mod words;
 
 use std::path::Path;
 
 use serde_json::Value;
 
-pub use self::measure::{Measure, Measures};
 pub use self::store::{CoreLoad, Store, Trial};
 use self::table::Table;
+pub use self::words::describe;
+use self::words::number;
 use crate::Result;
 use crate::error::Context;
 use crate::plan::Plan;
@@ -45,32 +46,6 @@ pub fn summary(plan: &Plan, store: &Store) -> Result<String> {
 
 fn tables<'a>(plan: &'a Plan, store: &'a Store) -> Result<Vec<Table<'a>>> {
     plan.sweeps.iter().map(|sweep| Table::new(sweep, plan.trials, store)).collect()
-}
-
-/// Such as `lapwing, inline, threads 2`. Words speak for themselves, and other values come with their names.
-pub fn describe(labels: &Factors) -> String {
-    let label = |(name, value): (&String, &Value)| match value {
-        Value::String(word) if ["engine", "case", "capture", "mode", "source"].contains(&name.as_str()) => word.clone(),
-        _ => format!("{name} {}", spelled(value)),
-    };
-    let (engine, others): (Vec<_>, Vec<_>) = labels.iter().partition(|(name, _)| *name == "engine");
-    engine.into_iter().chain(others).map(label).collect::<Vec<_>>().join(", ")
-}
-
-/// With three digits or more, and commas between thousands.
-fn number(value: f64) -> String {
-    let places = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) };
-    let text = format!("{value:.0$}", places as usize);
-    if text.contains('.') {
-        return text.trim_end_matches('0').trim_end_matches('.').into();
-    }
-    let groups = text.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    groups.collect::<Vec<_>>().join(",").replace("-,", "-")
-}
-
-fn escape(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
-    text.replace(|character: char| character.is_control() && !character.is_ascii_whitespace(), "\u{fffd}")
 }
 
 fn csv(trials: &[Trial]) -> Result<Vec<u8>> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::table::{SENDER_NOTE, Table};
-use super::{Trial, chart, escape};
+use super::words::escape;
+use super::{Trial, chart};
 use crate::plan::Plan;
 use crate::setup::Mode;
 

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Measure, Measures, number};
+use super::words::number;
 use crate::Result;
 use crate::error::Context;
+use crate::measure::{Measure, Measures};
 use crate::plan::{Attempt, Plan, Point, Sweep};
 use crate::setup::Setup;
 

@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Measure, Store, Trial, describe, number};
+use super::words::{describe, number};
+use super::{Store, Trial};
 use crate::Result;
+use crate::measure::Measure;
 use crate::plan::{Point, Sweep};
 use crate::setup::Factors;
 

@@ -6,7 +6,8 @@ use crate::agent::logs::{Alerts, Reported};
 use crate::agent::sender::{Passed, Sent};
 use crate::agent::sensor::Sample;
 use crate::agent::usage::Core;
-use crate::results::{CoreLoad, Measure, Measures};
+use crate::measure::{Measure, Measures};
+use crate::results::CoreLoad;
 use crate::traffic::attacks::Attacks;
 use crate::traffic::file::Size;
 

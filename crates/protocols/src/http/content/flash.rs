@@ -1,6 +1,6 @@
 //! Compressed Flash files, which `file.data` shows uncompressed when `swf-decompression` is on.
 
-use super::{Coding, Decoder};
+use super::coding::{Coding, Decoder};
 use crate::{BadOption, Options};
 
 /// The signature, version and uncompressed length.

@@ -2,10 +2,9 @@
 
 use memchr::memmem;
 
-use super::parameter;
 use crate::framing::Lines;
 use crate::http::events;
-use crate::http::head::starts_with_nocase;
+use crate::http::head::{parameter, starts_with_nocase};
 
 /// RFC 2046 allows 70 bytes.
 const MAX_BOUNDARY: usize = 256;

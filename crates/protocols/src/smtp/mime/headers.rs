@@ -4,7 +4,8 @@ use super::Sink;
 use super::encoding::Encoding;
 use crate::framing::text::{number, percent_decode, split_unquoted, starts_with_nocase, unquote};
 use crate::smtp::MAX_LINE;
-use crate::smtp::mail::{HEADERS, events};
+use crate::smtp::contents::HEADERS;
+use crate::smtp::events;
 
 /// A longer header is cut short, and raises the event for a long value.
 const MAX_HEADER: usize = 64 << 10;
@@ -52,17 +53,17 @@ impl Headers {
         if let Some(colon) = memchr::memchr(b':', &header) {
             let (name, value) = (header[..colon].trim_ascii_end(), header[colon + 1..].trim_ascii_start());
             if value.len() > sink.settings.header_value_depth || header.len() == MAX_HEADER {
-                sink.tx.meta.raise(events::MIME_LONG_HEADER_VALUE);
+                sink.meta.raise(events::MIME_LONG_HEADER_VALUE);
             }
             if name.len() > LONG_NAME {
-                sink.tx.meta.raise(events::MIME_LONG_HEADER_NAME);
+                sink.meta.raise(events::MIME_LONG_HEADER_NAME);
             }
             self.learn(name, value);
             if outermost
                 && let Some(known) = HEADERS.into_iter().find(|known| name.eq_ignore_ascii_case(known.as_bytes()))
-                && let Some(value) = sink.tx.keep(value)
+                && let Some(value) = sink.contents.keep(value, sink.meta)
             {
-                sink.tx.headers.push((known, value));
+                sink.contents.headers.push((known, value));
             }
         }
         header.clear();

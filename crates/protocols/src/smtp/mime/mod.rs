@@ -14,10 +14,11 @@ use self::encoding::{Decoder, Encoding};
 use self::headers::{Headers, Kind};
 use self::urls::Urls;
 use super::MAX_LINE;
-use super::mail::{Mail, events};
+use super::contents::Contents;
+use super::events;
 use super::settings::Settings;
 use crate::framing::Lines;
-use crate::{File, FileState, Link, Tx};
+use crate::{File, FileState, Link, TxMeta};
 
 const MAX_NESTING: usize = 128;
 const MAX_FILES: usize = 1024;
@@ -29,25 +30,26 @@ const LONG_BOUNDARY: usize = 254;
 
 /// Where a message's findings go.
 pub struct Sink<'a, 'flow> {
-    pub tx: &'a mut Tx<Mail>,
+    pub meta: &'a mut TxMeta,
+    pub contents: &'a mut Contents,
     pub settings: &'a Settings,
     pub link: &'a mut Link<'flow>,
 }
 
 impl Sink<'_, '_> {
     fn start_file(&mut self, name: &[u8]) -> bool {
-        if self.tx.meta.files.len() == MAX_FILES {
-            self.tx.meta.raise(events::MAIL_TOO_COMPLEX);
+        if self.meta.files.len() == MAX_FILES {
+            self.meta.raise(events::MAIL_TOO_COMPLEX);
             return false;
         }
         let file = File::open(name, Direction::ToServer, self.settings.inspection, self.link.files);
-        self.tx.meta.files.push(file);
+        self.meta.files.push(file);
         true
     }
 }
 
-fn open_file(tx: &mut Tx<Mail>) -> Option<&mut File> {
-    tx.meta.files.last_mut().filter(|file| file.state() == FileState::Open)
+fn open_file(meta: &mut TxMeta) -> Option<&mut File> {
+    meta.files.last_mut().filter(|file| file.state() == FileState::Open)
 }
 
 enum State {
@@ -89,7 +91,7 @@ impl Message {
     pub fn line(&mut self, text: &[u8], line_end: &[u8], sink: &mut Sink<'_, '_>) {
         let continues = std::mem::replace(&mut self.within_line, line_end.is_empty());
         if text.len() > LONG_LINE && sink.settings.decode_mime {
-            sink.tx.meta.raise(events::MIME_LONG_LINE);
+            sink.meta.raise(events::MIME_LONG_LINE);
         }
         if self.in_body && sink.settings.body_md5 {
             let digest = self.body_md5.get_or_insert_default();
@@ -104,7 +106,7 @@ impl Message {
         let encoding = match &mut self.state {
             State::Content(decoder, _) => {
                 if !decoder.line(text, line_end) {
-                    sink.tx.meta.raise(events::MIME_INVALID_QP);
+                    sink.meta.raise(events::MIME_INVALID_QP);
                 }
                 decoder.encoding
             }
@@ -118,7 +120,7 @@ impl Message {
             }
         };
         if text.len() > LONG_ENCODED_LINE && matches!(encoding, Encoding::Base64 | Encoding::QuotedPrintable) {
-            sink.tx.meta.raise(events::MIME_LONG_ENC_LINE);
+            sink.meta.raise(events::MIME_LONG_ENC_LINE);
         }
     }
 
@@ -139,7 +141,7 @@ impl Message {
     pub fn flush(&mut self, sink: &mut Sink<'_, '_>) {
         let State::Content(decoder, urls) = &mut self.state else { return };
         decoder.drain(|content| {
-            if let Some(file) = open_file(sink.tx) {
+            if let Some(file) = open_file(sink.meta) {
                 file.append(content);
                 sink.link.follow_if_stored(file);
             }
@@ -155,7 +157,7 @@ impl Message {
             self.line(&unfinished, b"", sink);
         }
         self.end_entity(sink);
-        sink.tx.body_md5 = self.body_md5.take().map(|digest| digest.finalize().into());
+        sink.contents.body_md5 = self.body_md5.take().map(|digest| digest.finalize().into());
     }
 
     /// Starts the next part if `text`, which follows two hyphens, is any open multipart's boundary.
@@ -178,7 +180,7 @@ impl Message {
             State::Content(_, Some(mut urls)) => urls.search(sink),
             _ => {}
         }
-        if let Some(file) = open_file(sink.tx) {
+        if let Some(file) = open_file(sink.meta) {
             file.close();
         }
     }
@@ -189,14 +191,14 @@ impl Message {
         headers.end(!std::mem::replace(&mut self.in_body, true), sink);
         let name = headers.file_name().and_then(|name| {
             if name.len() > MAX_FILE_NAME {
-                sink.tx.meta.raise(events::MIME_LONG_FILENAME);
+                sink.meta.raise(events::MIME_LONG_FILENAME);
             }
-            sink.tx.keep(&name[..name.len().min(MAX_FILE_NAME)])
+            sink.contents.keep(&name[..name.len().min(MAX_FILE_NAME)], sink.meta)
         });
         let mut is_file = false;
         if let Some(name) = name {
             is_file = headers.kind != Kind::Message && sink.start_file(&name);
-            sink.tx.attachments.push(name);
+            sink.contents.attachments.push(name);
         }
         if let Some(boundary) = headers.boundary {
             self.open_multipart(boundary, sink);
@@ -217,12 +219,12 @@ impl Message {
 
     fn open_multipart(&mut self, boundary: Vec<u8>, sink: &mut Sink<'_, '_>) {
         if boundary.len() > LONG_BOUNDARY {
-            sink.tx.meta.raise(events::MIME_LONG_BOUNDARY);
+            sink.meta.raise(events::MIME_LONG_BOUNDARY);
         }
         if self.boundaries.len() == MAX_NESTING {
             // Attachments are likelier to be at the bottom, so the outermost level gives way.
             self.boundaries.remove(0);
-            sink.tx.meta.raise(events::MAIL_TOO_COMPLEX);
+            sink.meta.raise(events::MAIL_TOO_COMPLEX);
         }
         self.boundaries.push(boundary);
     }

@@ -35,8 +35,8 @@ impl Urls {
             let after_scheme = colon + 3;
             searched = text[after_scheme..].iter().position(ends_url).map_or(text.len(), |at| after_scheme + at);
             let start = if sink.settings.log_url_scheme { start } else { after_scheme };
-            if let Some(url) = sink.tx.keep(&text[start..searched]) {
-                sink.tx.urls.push(url);
+            if let Some(url) = sink.contents.keep(&text[start..searched], sink.meta) {
+                sink.contents.urls.push(url);
             }
         }
         self.text.clear();

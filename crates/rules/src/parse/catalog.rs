@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::value::{first_item, first_word, number};
+use super::{Result, ensure};
 use crate::Class;
-use crate::parse::value::{first_item, first_word, number};
-use crate::parse::{Result, ensure};
 
 /// The classes that public rule sets use, for when no classification.config says otherwise.
 const CLASSES: [(&str, u8, &str); 47] = [
