@@ -34,6 +34,11 @@ pub fn name(text: &str) -> Vec<u8> {
     labels.flat_map(|label| [label.len() as u8].into_iter().chain(label.bytes())).chain([0]).collect()
 }
 
+/// A message with the length that precedes it over TCP.
+pub fn over_tcp(message: &[u8]) -> Vec<u8> {
+    [&length_16(message.len()), message].concat()
+}
+
 fn message(id: u16, flags: u16, asked: &str, kind: u16, answers: &[&[u8]]) -> Vec<u8> {
     const POINTER_TO_QUESTION: u16 = 0xc00c;
     const TTL: u16 = 300;

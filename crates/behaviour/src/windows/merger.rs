@@ -67,8 +67,7 @@ impl Merger {
             keys -= if is_whole { window.keys() } else { 0 };
             is_whole
         });
-        let whole = whole.map(|((_, series), window)| (series, window)).collect();
-        whole
+        whole.map(|((_, series), window)| (series, window)).collect()
     }
 
     /// The second by which all windows that end have been given. `None` once every worker's run has ended.

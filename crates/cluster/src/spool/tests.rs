@@ -60,7 +60,7 @@ fn abandoned() -> (TempDir, PathBuf, Vec<u8>) {
 fn the_format_is_as_documented() {
     let (_folder, path, bytes) = abandoned();
     assert_eq!(path.file_name().unwrap(), "0000000000000001.spool");
-    let body = b"\x01\x0a\0\0\00xxxxxxxxxx\0\0\0\0\0";
+    let body = b"\x01\x0a\0\0\x000xxxxxxxxxx\0\0\0\0\0";
     let heading = [&b"\x15\0\0\0\x02\0\0\0"[..], &crc32fast::hash(body).to_le_bytes(), b"\x01"].concat();
     assert!(
         bytes.starts_with(

@@ -10,9 +10,10 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 type Work = Box<dyn FnMut(&[u8])>;
+type Start = fn() -> Work;
 
 /// Besides these, each protocol of the registry is a target.
-const TARGETS: [(&str, fn() -> Work); 7] = [
+const TARGETS: [(&str, Start); 7] = [
     ("captures", files::captures),
     ("headers", files::headers),
     ("packets", pipeline::packets),

@@ -67,7 +67,8 @@ impl Sensor {
     /// Says whether any rule has loaded.
     pub fn reload(&self, rules: &[u8]) -> bool {
         fs::write(self.folder.path().join("sensor.rules"), rules).unwrap();
-        self.engine.reload(&self.settings).is_ok() && self.engine.generation().is_some_and(|it| it.counts.loaded > 0)
+        self.engine.reload(&self.settings, None).is_ok()
+            && self.engine.generation().is_some_and(|it| it.counts.loaded > 0)
     }
 
     /// Gives a fresh worker to `feed`, and then checks its records.

@@ -315,7 +315,7 @@ impl Destination for RotatingFile {
 
 /// A file with a cover, which is made for its first record.
 pub enum LazyFile {
-    Planned(FilePlan),
+    Planned(Box<FilePlan>),
     Open(Box<RotatingFile>),
 }
 
@@ -331,7 +331,7 @@ impl LazyFile {
 impl Destination for LazyFile {
     fn write(&mut self, block: &Block, health: &Health) {
         if let Self::Planned(plan) = self {
-            match RotatingFile::open(plan.clone(), health) {
+            match RotatingFile::open(FilePlan::clone(plan), health) {
                 Ok(file) => *self = Self::Open(Box::new(file)),
                 Err(error) => return health.lose(block.marks.len(), error),
             }

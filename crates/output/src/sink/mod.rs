@@ -130,7 +130,7 @@ impl Sink {
 
     /// A file that is not touched before its first record.
     pub fn lazy_file(plan: FilePlan, health: Arc<Health>) -> Arc<Self> {
-        let file = || file::LazyFile::Planned(plan.clone());
+        let file = || file::LazyFile::Planned(Box::new(plan.clone()));
         let relayed = plan.never_waits.then(|| Self::relayed(file(), Self::BLOCK_SIZE, health.clone()));
         relayed.and_then(Result::ok).unwrap_or_else(|| Self::new(Box::new(file()), Self::BLOCK_SIZE, health))
     }

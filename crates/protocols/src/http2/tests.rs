@@ -1,3 +1,4 @@
+use base64::prelude::*;
 use flow::Direction::{ToClient, ToServer};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

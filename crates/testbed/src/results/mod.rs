@@ -13,11 +13,11 @@ use serde_json::Value;
 pub use self::store::{CoreLoad, Store, Trial};
 use self::table::Table;
 pub use self::words::describe;
-use self::words::number;
 use crate::Result;
 use crate::error::Context;
+use crate::measure::Measure;
 use crate::plan::Plan;
-use crate::setup::{Factors, Setup, spelled};
+use crate::setup::{Setup, spelled};
 
 pub const REPORT: &str = "report.html";
 
@@ -70,15 +70,4 @@ fn csv(trials: &[Trial]) -> Result<Vec<u8>> {
         out.write_record(row.iter().map(cell))?;
     }
     Ok(out.into_inner()?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_keep_three_digits() {
-        let numbers = [0.0, 0.001_234, 2.5, 99.96, 100.0, 1_234_567.8, -120_000.0].map(number);
-        assert_eq!(numbers, ["0", "0.00123", "2.5", "100", "100", "1,234,568", "-120,000"]);
-    }
 }

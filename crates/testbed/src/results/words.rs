@@ -1,5 +1,7 @@
 //! How labels and figures are spelled in tables and charts.
 
+use serde_json::Value;
+
 use crate::setup::{Factors, spelled};
 
 /// Such as `lapwing, inline, threads 2`. Words speak for themselves, and other values come with their names.
@@ -26,4 +28,15 @@ pub fn number(value: f64) -> String {
 pub fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
     text.replace(|character: char| character.is_control() && !character.is_ascii_whitespace(), "\u{fffd}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        let numbers = [0.0, 0.001_234, 2.5, 99.96, 100.0, 1_234_567.8, -120_000.0].map(number);
+        assert_eq!(numbers, ["0", "0.00123", "2.5", "100", "100", "1,234,568", "-120,000"]);
+    }
 }

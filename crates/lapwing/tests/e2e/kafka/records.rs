@@ -98,7 +98,7 @@ fn windows_go_to_their_hosts_partition_in_place_of_notices() {
         }
     }
     assert_eq!(failed_attempts, 40);
-    assert_eq!(latest.values().filter(|progress| progress.finished).count(), SHARDS.into());
+    assert_eq!(latest.values().filter(|progress| progress.finished).count(), usize::from(SHARDS));
 
     sensor().run();
     assert_eq!(notices(), 1);
