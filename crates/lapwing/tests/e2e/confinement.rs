@@ -13,7 +13,8 @@ const ADVICE: &str = "add the folder to security.landlock.directories";
 fn skipped() -> bool {
     let is_missing = !Sensor::new().capture(&probes(1)).args(&["-v"]).run().console.contains("confined by Landlock");
     if is_missing {
-        writeln!(std::io::stderr(), "skipped: this kernel has no Landlock").unwrap();
+        // The test runner would swallow `eprintln!`.
+        _ = writeln!(std::io::stderr(), "skipped: this kernel has no Landlock");
     }
     is_missing
 }

@@ -109,7 +109,7 @@ fn assert_readable(folder: &Path) {
     records("log.pcap.*", 24, &|head| 16 + u32::from_le_bytes(*head[8..].first_chunk().unwrap()) as usize);
     records("unified2.alert.*", 0, &|head| 8 + u32::from_be_bytes(*head[4..].first_chunk().unwrap()) as usize);
     each(&format!("filestore/??/{}", "?".repeat(64)), &|bytes| bytes.len() == FILE_SIZE);
-    assert_eq!(files(folder, "filestore/tmp/*"), [Path::new(""); 0]);
+    assert_eq!(files(folder, "filestore/tmp/*"), [] as [&Path; 0]);
 }
 
 fn saved_values(folder: &Path) -> usize {
