@@ -16,6 +16,9 @@ const SYSTEM: [&str; 8] = ["/usr", "/lib", "/lib64", "/etc", "/etc/resolv.conf",
 /// Each lets rules write wherever they like.
 const FREEDOMS: [&str; 2] = ["security.lua.allow-restricted-functions", "datasets.rules.allow-absolute-filenames"];
 
+/// The kernel follows no longer a chain.
+const MOST_LINKS: usize = 40;
+
 static IS_CONFINED: AtomicBool = AtomicBool::new(false);
 
 /// What to add to a message, if it tells of a refusal that may be Landlock's.
@@ -190,5 +193,7 @@ fn places_of(file: &Path) -> Vec<PathBuf> {
     if file.metadata().is_ok_and(|about| !about.is_file()) || file.starts_with("/dev/") && file.is_symlink() {
         return vec![file.to_owned()];
     }
-    [Some(file.to_owned()), file.canonicalize().ok()].iter().flatten().map(|file| nearest_folder(file)).collect()
+    // What a link leads to may not have been made yet.
+    let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(file.to_owned()), target).take(MOST_LINKS).map(|file| nearest_folder(&file)).collect()
 }

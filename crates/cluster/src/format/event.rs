@@ -88,6 +88,10 @@ impl Stamper {
         Self { stem: format!("{VERSION}-{run}-"), serial: 0, id: Vec::new(), record: Vec::new() }
     }
 
+    pub fn stamped(&self) -> u64 {
+        self.serial
+    }
+
     /// The key and the value for a JSON object. `members` are added to it, and each starts with a comma.
     pub fn stamp(&mut self, record: &[u8], members: &str) -> (&[u8], &[u8]) {
         self.serial += 1;

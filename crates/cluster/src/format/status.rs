@@ -23,6 +23,9 @@ pub struct Status {
     /// The packets that were not.
     pub lost: u64,
     pub alerts: u64,
+    /// The serial number of the run's latest record, by which a store can be checked for gaps.
+    #[serde(default)]
+    pub records: u64,
     pub rules: RulesStatus,
     pub spool: SpoolStatus,
 }
@@ -45,7 +48,7 @@ pub struct Refusal {
     pub reason: String,
 }
 
-/// Its counts are of records.
+/// Its counts are of records and of messages of windows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SpoolStatus {
     /// Those that the broker has confirmed.

@@ -21,6 +21,7 @@ pub struct Member {
     run: Run,
     pace: Pace,
     outbox: Arc<Outbox>,
+    records: Arc<Records>,
     windows: Option<Arc<Windows>>,
     rules: Option<Rules>,
     is_leaving: AtomicBool,
@@ -36,13 +37,14 @@ impl Member {
         }
         let windows = settings.sends_windows.then(|| Arc::new(Windows::new(outbox.clone(), pace)));
         let (rules, kept) = settings.follows_rules.then(|| Rules::open(&settings.folder)).unzip();
-        let member = Self { settings, run: Run::random()?, pace, outbox, windows, rules, is_leaving: false.into() };
+        let run = Run::random()?;
+        let records = Arc::new(Records::new(&settings.name, run, outbox.clone()));
+        let member = Self { settings, run, pace, outbox, records, windows, rules, is_leaving: false.into() };
         Ok((member, kept.flatten()))
     }
 
-    /// To be called once, since it counts the run's records.
     pub fn carrier(&self) -> Arc<dyn Carrier> {
-        Arc::new(Records::new(&self.settings.name, self.run, self.outbox.clone()))
+        self.records.clone()
     }
 
     pub fn outlet(&self) -> Option<Arc<dyn Outlet>> {
@@ -118,6 +120,7 @@ impl Member {
             packets: counts.packets,
             lost: counts.lost,
             alerts: counts.alerts,
+            records: self.records.made(),
             rules: RulesStatus { loaded: counts.rules_loaded, failed: counts.rules_failed, ..rules },
             spool: SpoolStatus { discarded: counts.discarded, ..self.outbox.status() },
         };

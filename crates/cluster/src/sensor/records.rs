@@ -20,6 +20,10 @@ impl Records {
     pub fn new(sensor: &str, run: Run, outbox: Arc<Outbox>) -> Self {
         Self { sensor: sensor.to_owned(), stamper: Mutex::new(Stamper::new(run)), outbox }
     }
+
+    pub fn made(&self) -> u64 {
+        lock(&self.stamper).stamped()
+    }
 }
 
 impl fmt::Debug for Records {

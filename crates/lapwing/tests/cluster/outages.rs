@@ -24,12 +24,13 @@ const ROUND_INTERVAL: Duration = Duration::from_millis(200);
 const OUTAGE: usize = 15;
 
 struct Cluster {
-    site: Site,
-    opensearch: OpenSearch,
     sensors: Vec<Program>,
     hubs: Vec<Program>,
     console_port: u16,
     _others: [Program; 2],
+    /// After the programs, whose output is in its folder.
+    site: Site,
+    opensearch: OpenSearch,
 }
 
 #[test]
@@ -182,7 +183,7 @@ impl Cluster {
         let expected = alerts(&self.site.alone(&traffic, "-S new.rules"));
         assert_eq!(expected.len(), rounds * ALERTS_PER_ROUND);
 
-        for events in [[in_console(&store, ""), in_console(&store, "type:stats")].concat(), in_opensearch(&url)] {
+        for events in [in_console(&store, ""), in_opensearch(&url)] {
             assert_eq!(alerts(&events), expected);
             let notices: Vec<_> = of_type(&events, "notice").map(|event| &event["notice"]).collect();
             assert!(notices.len() == 1 && notices[0]["note"] == "Scan::Address_Scan" && notices[0]["src"] == SCANNER);
@@ -194,11 +195,11 @@ impl Cluster {
                 assert!((1..SCAN_THRESHOLD).contains(&of_type(&events, "flow").filter(is_probe).count()), "{status}");
                 assert_eq!([&status["lost"], &status["spool"]["waiting"], &status["spool"]["discarded"]], [0; 3]);
                 // A run's records are numbered from 1.
-                let (run, sent) = (status["run"].as_str().unwrap(), status["spool"]["sent"].as_u64().unwrap());
-                (1..=sent).for_each(|serial| {
+                let (run, records) = (status["run"].as_str().unwrap(), status["records"].as_u64().unwrap());
+                (1..=records).for_each(|serial| {
                     assert_eq!(copies.get(&*format!("1-{run}-{serial}")), Some(&1), "{serial} of {status}")
                 });
-                made += sent;
+                made += records;
             }
             assert_eq!(events.len() as u64, made + 1);
         }

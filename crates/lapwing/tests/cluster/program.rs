@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 pub const LAPWING: &str = env!("CARGO_BIN_EXE_lapwing");
 pub const PATIENCE: Duration = Duration::from_secs(300);
@@ -65,7 +66,7 @@ impl Program {
 
     #[track_caller]
     pub fn stop(self) -> String {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).unwrap();
         self.ended()
     }
 }

@@ -137,7 +137,8 @@ fn the_next_start_takes_back_what_a_kill_left_half_written() {
 
     let mut running = Running::start(sensor);
     running.feed(download(&mut Capture::new(), 100..101));
-    running.shut_down().assert_says("eve.json ended in half a record");
+    let outcome = running.shut_down();
+    outcome.assert_says("eve.json ended in half a record");
     assert_readable(&folder);
     assert_eq!(saved_values(&folder), 8192 / 406 + 1);
 }
@@ -162,7 +163,7 @@ fn a_full_disk_costs_records_that_are_counted_and_spoils_no_file() {
     let mut running = Running::start_with(sensor, |plain| disk.wrap(plain));
     disk.free();
     running.feed(download(&mut Capture::new(), 70..71));
-    running.shut_down();
+    let _keeps_the_folder = running.shut_down();
     assert_readable(&disk.path());
     assert!((21..71).contains(&saved_values(&disk.path())));
     assert!(fs::read_to_string(disk.path().join("eve.json")).unwrap().contains(&format!("{:0300}", 70)));

@@ -29,6 +29,8 @@ pub(super) enum Outcome {
         backwards: bool,
     },
     NeedMore,
+    /// Nothing is expected here that it could be, but more of it may yet be a protocol away from its ports.
+    NothingYet,
     Nothing,
 }
 
@@ -76,12 +78,14 @@ impl Recogniser {
     pub fn recognise(&self, sample: &Sample<'_>) -> Outcome {
         let data = sample.data.get(..MAX_PROBED).unwrap_or(sample.data);
         let mut undecided = data.len() < self.signatures.depth[sample.direction];
+        let mut is_possible = false;
         // Gives whether the bytes travel backwards, if they are the protocol's.
         let mut probe = |id: ProtocolId, direction, expected| {
             match (id.protocol().probe)(&Probe { data, transport: self.transport, direction, expected }) {
                 Recognition::Yes => return Some(direction != sample.direction),
                 Recognition::Travelling(direction) => return Some(direction != sample.direction),
-                Recognition::NeedMore => undecided |= expected,
+                Recognition::NeedMore if expected => undecided = true,
+                Recognition::NeedMore => is_possible = true,
                 Recognition::No => {}
             }
             None
@@ -115,6 +119,7 @@ impl Recogniser {
         match found {
             Some((id, backwards)) => Outcome::Found { id, backwards },
             None if undecided && data.len() < MAX_PROBED => Outcome::NeedMore,
+            None if is_possible && data.len() < MAX_PROBED => Outcome::NothingYet,
             None => Outcome::Nothing,
         }
     }

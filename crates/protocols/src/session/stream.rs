@@ -198,7 +198,8 @@ impl Reader<'_> {
                 self.found(side, id)
             }
             Outcome::NeedMore if length <= MAX_UNMATCHED => self.wait_for(direction, length + 1),
-            Outcome::NeedMore | Outcome::Nothing => self.unmatched(direction, length),
+            Outcome::NothingYet => self.unmatched(direction, length, length + 1),
+            Outcome::NeedMore | Outcome::Nothing => self.unmatched(direction, length, MAX_UNMATCHED + 1),
         }
     }
 
@@ -226,9 +227,6 @@ impl Reader<'_> {
 
     fn outcome(&self, direction: Direction, length: usize) -> Option<Outcome> {
         let Feed { flow, session, driver, .. } = &self.feed;
-        if session.phase[direction] == Phase::Unmatched && session.current() == AppProto::Unknown {
-            return Some(Outcome::Nothing);
-        }
         let upgrade = session.extras.as_ref().and_then(|extras| extras.upgrade.as_ref());
         Some(driver.setup.tcp.recognise(&Sample {
             data: flow.tcp.as_ref()?.stream(direction).unparsed(length),
@@ -310,7 +308,8 @@ impl Reader<'_> {
         self.wait_for(direction, MAX_UNMATCHED + 1)
     }
 
-    fn unmatched(&mut self, direction: Direction, length: usize) -> Option<()> {
+    /// Unless that settles it, the direction is looked at again once it has `enough` bytes.
+    fn unmatched(&mut self, direction: Direction, length: usize, enough: usize) -> Option<()> {
         // A client joined in mid-request would only confuse a parser. One on a well-known port may be the server.
         let missed_start = direction == Direction::ToServer
             && self.is_reversible()
@@ -330,7 +329,7 @@ impl Reader<'_> {
             self.feed.raise(ProtoDetectionSkipped);
             self.fail();
         } else {
-            self.wait_for(direction, MAX_UNMATCHED + 1)?;
+            self.wait_for(direction, enough)?;
         }
         Some(())
     }

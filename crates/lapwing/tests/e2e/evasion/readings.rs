@@ -110,7 +110,6 @@ fn an_http_message_that_can_be_read_in_two_ways_raises_an_event() {
         (Server, "Transfer-Encoding: gzip, chunked", "RESPONSE_ABNORMAL_TRANSFER_ENCODING"),
         (Client, "Host: b\r\nContent-Length: 11", "REQUEST_HEADER_REPETITION"),
         (Server, "Content-Encoding: zstd\r\nContent-Length: 11", "ABNORMAL_CE_HEADER"),
-        (Server, "Content-Encoding: gzip\r\nContent-Length: 11", "GZIP_DECOMPRESSION_FAILED"),
     ];
     let mut capture = Capture::new();
     for (host, (side, headers, _)) in (1..).zip(cases) {

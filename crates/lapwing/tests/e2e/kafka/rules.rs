@@ -51,9 +51,12 @@ fn write(site: &Site, messages: &[Message]) {
     producer.flush(PATIENCE).unwrap();
 }
 
+fn following(sensor: Sensor, spool: &TempDir) -> Sensor {
+    sensor.set("kafka.rules=yes").set(&format!("kafka.spool.dir={}", spool.path().display()))
+}
+
 fn follower(site: &Site, spool: &TempDir) -> Sensor {
-    let sensor = site.reached_by(Sensor::new()).set(&format!("kafka.spool.dir={}", spool.path().display()));
-    sensor.set("kafka.rules=yes").rules(&rule(1))
+    following(site.reached_by(Sensor::new()), spool).rules(&rule(1))
 }
 
 fn sids_without_broker(spool: &TempDir) -> Outcome {
@@ -64,7 +67,8 @@ fn sids_without_broker(spool: &TempDir) -> Outcome {
 fn a_large_set_reaches_a_running_sensor_which_then_starts_with_it_alone() {
     let (broker, spool, mut capture) = (Broker::shared(), TempDir::new().unwrap(), Capture::new());
     let site = Site::new(&broker.kafka, "following");
-    let mut sensor = Running::on_stream(follower(&site, &spool).file("own.rules", rule(9)).args(&["-s", "own.rules"]));
+    let own = site.reached_by(Sensor::new()).file("1.rules", rule(1)).file("9.rules", rule(9)).args(&["-s", "9.rules"]);
+    let mut sensor = Running::on_stream(following(own, &spool).set("default-rule-path=.").set("rule-files.0=1.rules"));
     sensor.feed(probe(&mut capture, 1));
     let version = publish(&site, &[&ballast(), &rule(2)]);
     let status = site.await_status(|status| status.rules.version.as_ref() == Some(&version));
