@@ -1,6 +1,6 @@
 //! Ending a connection, with FINs or a reset.
 
-use wire::tcp_flags::{ACK, FIN, SYN};
+use wire::tcp_flags::{ACK, FIN, RST, SYN};
 
 use super::StreamEvent::*;
 use super::TcpState::{self, *};
@@ -70,6 +70,17 @@ impl Step<'_> {
             self.other_mut().next_seq.advance(segment.ack);
         } else {
             self.accept_closing();
+        }
+        Ok(())
+    }
+
+    /// An end that has only stopped sending may still take data that crossed its FIN.
+    pub fn after_close(&mut self) -> Checked {
+        let segment = self.segment;
+        let sent = self.session.stream(self.direction.opposite()).retained().end;
+        let is_awaited = self.session.is_closed_by_fins() && self.session.acknowledged(self.direction.opposite()) < sent;
+        if is_awaited && segment.flags & (ACK | RST) == ACK {
+            self.other_mut().acknowledge(segment.ack);
         }
         Ok(())
     }

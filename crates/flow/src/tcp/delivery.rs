@@ -1,5 +1,7 @@
 //! Handing a stream to the application layer.
 
+use wire::tcp_flags::RST;
+
 use super::{Stream, StreamEvent, TcpSession, TcpState, Tracked, Tracker};
 use crate::Direction;
 
@@ -19,8 +21,20 @@ impl TcpSession {
     /// The offset up to which data counts as received: all of it when inline or at the end, else what is acknowledged.
     #[inline]
     pub fn settled(&self, direction: Direction, at_end: bool) -> u64 {
-        let closed = self.state == TcpState::Closed && self.before_reset.is_none();
-        if self.inline || at_end || closed { u64::MAX } else { self.acknowledged(direction) }
+        if self.inline || at_end || self.is_closed_by_fins() { u64::MAX } else { self.acknowledged(direction) }
+    }
+
+    #[inline]
+    pub(super) fn is_closed_by_fins(&self) -> bool {
+        self.state == TcpState::Closed && self.before_reset.is_none()
+    }
+
+    /// The offset up to which data is for the parser. Data that has crossed its receiver's FIN waits for the end, by when
+    /// a reset may have shown that nobody was left to read it.
+    #[inline]
+    fn readable(&self, direction: Direction, at_end: bool) -> u64 {
+        let is_refused = || self.is_closed_by_fins() && self.flags(direction.opposite()) & RST != 0;
+        if self.inline || at_end && !is_refused() { u64::MAX } else { self.acknowledged(direction) }
     }
 
     #[inline]
@@ -29,7 +43,7 @@ impl TcpSession {
         if !stream.parsing {
             return Delivery::Nothing;
         }
-        let (offset, settled) = (stream.parsed, self.settled(direction, at_end));
+        let (offset, settled) = (stream.parsed, self.readable(direction, at_end));
         let (ready, ahead) = match stream.buffer.held.blocks_after(offset) {
             [block, rest @ ..] if block.start <= offset => (offset..block.end.min(settled).max(offset), rest.first()),
             blocks => (offset..offset, blocks.first()),

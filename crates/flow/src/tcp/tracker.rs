@@ -258,7 +258,7 @@ impl Step<'_> {
 
     fn dispatch(&mut self, state: TcpState) -> Checked {
         match state {
-            TcpState::Closed => Ok(()),
+            TcpState::Closed => self.after_close(),
             _ if self.segment.has(RST) => self.reset(state),
             TcpState::SynSent => self.after_syn(),
             TcpState::SynRecv => self.after_synack(),

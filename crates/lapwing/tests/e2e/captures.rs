@@ -112,3 +112,29 @@ fn a_closed_connection_is_finished_long_before_it_times_out() {
     let alerts = Sensor::new().rules(&rules).capture(&capture).args(&["--runmode", "single"]).run().records("alert");
     assert_eq!(alerts.iter().map(|alert| &alert["alert"]["signature_id"]).collect::<Vec<_>>(), [2, 1]);
 }
+
+#[test]
+fn a_response_that_crosses_the_client_s_fin_is_parsed_unless_the_client_refuses_it() {
+    use testkit::Side::{Client, Server};
+    use testkit::flags::{ACK, FIN};
+
+    const REQUEST: &str = "GET / HTTP/1.1\r\nHost: a\r\n\r\n";
+    const RESPONSE: &str = "HTTP/1.1 204 OK\r\n\r\n";
+    for (acknowledges, resets) in [(false, false), (false, true), (true, true)] {
+        let mut capture = Capture::new();
+        let mut flow = capture.tcp("10.0.0.1:4000", "192.0.2.1:80");
+        flow.handshake().client(REQUEST);
+        let crossing = flow.next_segment(Client).flags(FIN | ACK);
+        flow.raw(Server, 0, FIN | ACK, RESPONSE).push(crossing.packet());
+        let last = flow.next_segment(Server).ack(flow.seq(Client, REQUEST.len() as u32 + 1));
+        flow.push(last.packet());
+        if acknowledges {
+            flow.ack(Client);
+        }
+        if resets {
+            flow.reset(Client);
+        }
+        let records = Sensor::new().capture(&capture).run().records("http");
+        assert_eq!(records[0]["http"]["status"] == 204, acknowledges || !resets, "{acknowledges} {resets}");
+    }
+}

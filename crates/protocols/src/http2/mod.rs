@@ -112,6 +112,10 @@ impl Parser for Http2 {
 
     /// A server starts with its settings.
     fn probe(probe: &Probe<'_>) -> Recognition {
+        // As in Suricata, a client is not ruled out until it has sent more than a preface takes.
+        if probe.direction == Direction::ToServer && probe.data.len() <= PREFACE.len() {
+            return Recognition::NeedMore;
+        }
         let Some(header) = FrameHeader::parse(probe.data) else { return Recognition::NeedMore };
         let plausible = header.kind == SETTINGS && header.flags <= 1 && header.length <= USUAL_LENGTH;
         let exact =
