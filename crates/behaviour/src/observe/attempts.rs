@@ -17,6 +17,10 @@ const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 const ICMP_ECHO: u8 = 8;
 const ICMPV6_ECHO: u8 = 128;
 
+/// Events are counted this many at a time, by one detector after another, which then finds its table in the cache.
+const BATCH: usize = 2048;
+
+#[derive(Clone, Copy)]
 struct Attempt {
     time: Timestamp,
     client: Address,
@@ -29,11 +33,16 @@ struct Attempt {
 pub struct Attempts {
     waiting: HashMap<u64, Attempt>,
     most: usize,
+    /// What has yet to be counted.
+    begun: Vec<Attempt>,
+    succeeded: Vec<Attempt>,
+    /// Sampled datagrams: each with its sender and its receiver.
+    unanswered: Vec<(Timestamp, Address, Address)>,
 }
 
 impl Attempts {
     pub fn new(most: usize) -> Self {
-        Self { waiting: HashMap::default(), most }
+        Self { waiting: HashMap::default(), most, begun: Vec::new(), succeeded: Vec::new(), unanswered: Vec::new() }
     }
 
     /// False for the datagrams that are left out of the sample, which are most of a flood.
@@ -53,7 +62,7 @@ impl Attempts {
             let service = Service { protocol: packet.protocol, port: packet.dst_port };
             let attempt =
                 Attempt { time: packet.time, client: packet.src, server: packet.dst, service, is_syn: flags == SYN };
-            attempt.begin(counts);
+            self.begun.push(attempt);
             if self.waiting.len() >= self.most {
                 fail(shed(&mut self.waiting, |attempt| attempt.time.0).iter().map(|(_, attempt)| attempt), counts);
             }
@@ -61,7 +70,7 @@ impl Attempts {
         } else if completes || matches!(flow.state, FlowState::Established | FlowState::Bypassed) {
             match self.waiting.remove(&flow.id) {
                 Some(attempt) if attempt.is_overdue(packet.time) => fail([&attempt].into_iter(), counts),
-                Some(attempt) => attempt.succeed(counts),
+                Some(attempt) => self.succeeded.push(attempt),
                 None => {}
             }
         } else if flags == SYN {
@@ -69,14 +78,25 @@ impl Attempts {
             let key = Key { service: Some(service), ..Key::of(packet.dst) };
             counts.count(Measure::SynFlood, packet.time, key, |tally| tally.add(1, 0).see_peer(packet.src));
         } else if packet.protocol == protocol::UDP && is_sampled(sent, flow) && !is_group(packet.dst) {
-            counts.count(Measure::UdpFlood, packet.time, Key::of(packet.dst), |tally| {
-                tally.add(DATAGRAM_STEP, 0).see_peer(packet.src)
-            });
+            self.unanswered.push((packet.time, packet.src, packet.dst));
+        }
+        if self.begun.len() + self.succeeded.len() + self.unanswered.len() >= BATCH {
+            self.count(counts);
+        }
+    }
+
+    fn count(&mut self, counts: &mut Counts) {
+        begin(&mut self.begun, counts);
+        succeed(&mut self.succeeded, counts);
+        for (time, sender, receiver) in self.unanswered.drain(..) {
+            let key = Key::of(receiver);
+            counts.count(Measure::UdpFlood, time, key, |tally| tally.add(DATAGRAM_STEP, 0).see_peer(sender));
         }
     }
 
     /// Gives up on the attempts that are overdue at `now`, or with `None` on all.
     pub fn settle(&mut self, counts: &mut Counts, now: Option<Timestamp>) {
+        self.count(counts);
         let overdue = self.waiting.extract_if(|_, attempt| now.is_none_or(|now| attempt.is_overdue(now)));
         fail(overdue.map(|(_, attempt)| attempt).collect::<Vec<_>>().iter(), counts);
         // A table that a flood has stretched would take long to go through ever after.
@@ -126,29 +146,33 @@ impl Attempt {
             tally.add(1, 0).see_peer(peer).see_value(service)
         });
     }
+}
 
-    fn begin(&self, counts: &mut Counts) {
-        if counts.is_home(self.client) {
-            self.add_to_baseline(counts, self.client, self.server);
-            if !counts.is_home(self.server) {
-                let key = Key { peer: Some(self.server.to_ip()), ..self.at_service(self.client) };
-                counts.count(Measure::Beacon, self.time, key, |tally| tally.add(1, 0).see_moment(self.time));
-            }
-        }
-    }
-
-    fn succeed(&self, counts: &mut Counts) {
-        counts.count(Measure::AddressScan, self.time, self.at_service(self.client), |tally| tally.add(0, 1));
-        if self.is_syn {
-            counts.count(Measure::SynFlood, self.time, self.at_service(self.server), |tally| tally.add(0, 1));
-        }
-        if counts.is_home(self.server) {
-            self.add_to_baseline(counts, self.server, self.client);
+fn begin(attempts: &mut Vec<Attempt>, counts: &mut Counts) {
+    attempts.retain(|attempt| counts.is_home(attempt.client));
+    attempts.iter().for_each(|attempt| attempt.add_to_baseline(counts, attempt.client, attempt.server));
+    for attempt @ Attempt { time, client, server, .. } in attempts.drain(..) {
+        if !counts.is_home(server) {
+            let key = Key { peer: Some(server.to_ip()), ..attempt.at_service(client) };
+            counts.count(Measure::Beacon, time, key, |tally| tally.add(1, 0).see_moment(time));
         }
     }
 }
 
-/// Counts for one detector after another, so that a flood's attempts find each table in the cache.
+fn succeed(attempts: &mut Vec<Attempt>, counts: &mut Counts) {
+    for attempt in attempts.iter() {
+        counts.count(Measure::AddressScan, attempt.time, attempt.at_service(attempt.client), |tally| tally.add(0, 1));
+    }
+    for attempt in attempts.iter().filter(|attempt| attempt.is_syn) {
+        counts.count(Measure::SynFlood, attempt.time, attempt.at_service(attempt.server), |tally| tally.add(0, 1));
+    }
+    for attempt in attempts.drain(..) {
+        if counts.is_home(attempt.server) {
+            attempt.add_to_baseline(counts, attempt.server, attempt.client);
+        }
+    }
+}
+
 fn fail<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone, counts: &mut Counts) {
     for &Attempt { time, client, server, service, .. } in attempts.clone() {
         let pair = Key { peer: Some(server.to_ip()), ..Key::of(client) };

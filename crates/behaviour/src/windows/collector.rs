@@ -25,7 +25,7 @@ impl Collector {
         Self { series: series.collect(), most_keys }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tally(&mut self, series: usize, time: Timestamp, key: Key) -> &mut Tally {
         let (Series { seconds, open }, now) = (&mut self.series[series], time.seconds());
         let window = open.entry(now - now % *seconds).or_insert_with(|| Window::around(now, *seconds, self.most_keys));

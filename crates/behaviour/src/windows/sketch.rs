@@ -162,10 +162,14 @@ impl From<Sketch> for Option<Sample> {
 }
 
 impl Sketch {
-    #[inline]
+    /// Inlined, the first item is made in its place. Reading it back would wait for the new tally's memory.
+    #[inline(always)]
     pub fn insert(&mut self, item: Item) {
+        if let Self::Empty = self { *self = Self::One(item) } else { self.insert_another(item) }
+    }
+
+    fn insert_another(&mut self, item: Item) {
         match self {
-            Self::Empty => *self = Self::One(item),
             Self::One(only) if *only == item || only.hash() == item.hash() => {}
             _ => self.widen(|sample| sample.insert(item)),
         }

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use search::prefetch;
 
 use super::{Key, Tally, lighter_half};
 
@@ -42,14 +43,14 @@ impl Tallies {
         Some(&self.chunks[place / CHUNK][place % CHUNK].1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_or_begin(&mut self, key: Key) -> &mut Tally {
         let tag = self.hasher.hash_one(&key) as u32;
         let place = self.place_of(tag, &key).unwrap_or_else(|| self.begin(tag, key, Tally::default()));
         &mut self.chunks[place / CHUNK][place % CHUNK].1
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, tag: u32, key: Key, tally: Tally) -> usize {
         let place = self.len();
         self.index.insert_unique(spread(tag), (tag, place as u32), |&(tag, _)| spread(tag));
@@ -57,7 +58,9 @@ impl Tallies {
             // A quiet window stays small.
             self.chunks.push(Vec::with_capacity(place.min(CHUNK)));
         }
-        self.chunks[place / CHUNK].push((key, tally));
+        let chunk = &mut self.chunks[place / CHUNK];
+        chunk.push((key, tally));
+        chunk.spare_capacity_mut().iter().skip(1).take(1).for_each(prefetch);
         place
     }
 

@@ -27,7 +27,7 @@ impl Key {
 
 impl Hash for Key {
     /// In whole words, which is several times quicker than field by field.
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u128(Address::from(self.host).as_u128());
         self.peer.iter().for_each(|&peer| state.write_u128(Address::from(peer).as_u128()));

@@ -38,7 +38,7 @@ impl Window {
         Self { start: time - time % seconds.max(1), seconds, evicted: 0, most_keys, tallies: Tallies::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tally(&mut self, key: Key) -> &mut Tally {
         if self.tallies.len() >= self.most_keys && self.tallies.get(&key).is_none() {
             self.evicted += self.tallies.shed() as u64;

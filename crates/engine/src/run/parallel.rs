@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use capture::Batch;
 use detect::Gate;
 use output::Counter;
+use search::prefetch;
 
 use super::cues::{Cues, Ticks};
 use super::gate::{Place, Turn};
@@ -19,8 +20,10 @@ use crate::worker::{ChecksumSample, Worker};
 use crate::{Control, Engine, Error};
 
 /// Enough for a burst on one pair of hosts not to leave the other workers idle.
-const BATCHES_PER_WORKER: usize = 16;
+const BATCHES_PER_WORKER: usize = 32;
 const MOST_BATCHES: usize = 256;
+/// The reader has left frames in its own cache, so a worker asks for each this many frames before decoding it.
+const FETCHED_AHEAD: usize = 3;
 /// The same as the main thread's, on which a lone worker runs.
 pub(super) const STACK_SIZE: usize = 8 << 20;
 
@@ -50,7 +53,11 @@ impl Deal {
 
     fn play(&self, index: usize, worker: &mut Worker, turn: &Turn, is_past_sample: &mut bool) {
         let mut process = |worker: &mut Worker, hand: &[u32]| {
-            let frames = hand.iter().filter_map(|&index| self.batch.get(index as usize));
+            let frame = |place: usize| self.batch.get(*hand.get(place)? as usize);
+            let frames = (0..hand.len()).filter_map(|place| {
+                frame(place + FETCHED_AHEAD).into_iter().for_each(|later| prefetch(later.data));
+                frame(place)
+            });
             worker.process(frames, |number| {
                 turn.advance(Place::at_frame(number));
                 if !*is_past_sample && number >= ChecksumSample::END {

@@ -16,8 +16,9 @@ use super::verdict::Fate;
 /// what is held.
 const FREED_PER_FLOW: u64 = 32;
 
-/// How many times heavier a flow counts while only one of its ends has been heard, as its address may be forged.
-const UNANSWERED: u64 = 8;
+/// The bytes by which a flow counts heavier while only one of its ends has been heard, as its address may be forged. A
+/// flood of light flows then goes before ordinary connections, each of which holds more.
+const UNANSWERED: u64 = 64 << 10;
 
 #[derive(Clone, Copy)]
 enum Pool {
@@ -64,7 +65,7 @@ impl Worker {
         for handle in self.flows.handles() {
             let Some(entry) = self.flows.get_mut(handle) else { continue };
             let held = pool.held_by(&entry.flow, &mut entry.upper, &mut self.stages);
-            let weight = if entry.flow.is_established() { held } else { held * UNANSWERED };
+            let weight = if entry.flow.is_established() { held } else { held + UNANSWERED };
             holders.extend((held > 0).then_some((u32::try_from(weight).unwrap_or(u32::MAX), handle)));
             total += held;
         }

@@ -132,23 +132,41 @@ impl Worker {
 
     /// Ends the flows and datagrams that have timed out by `now`, which is packet time.
     pub fn tick(&mut self, now: Timestamp) {
+        self.begin_tick(now);
+        self.sweep(now, usize::MAX);
+    }
+
+    /// All of a tick but the flows, which are left to [`Self::sweep`].
+    pub(crate) fn begin_tick(&mut self, now: Timestamp) {
         self.set_time(now);
         self.defragmenter.expire(now);
         self.stages.logger.traffic().into_iter().for_each(|traffic| traffic.tick(now));
+    }
+
+    /// Deals with at most that many of the flows that have closed or timed out. Says whether any may be left.
+    pub(crate) fn sweep(&mut self, now: Timestamp, mut most: usize) -> bool {
         self.despite_panics(|worker| {
-            while let Some((handle, id)) = worker.closed.pop() {
-                if let Some(entry) = worker.flows.get_mut(handle).filter(|entry| entry.flow.id == id) {
-                    worker.current = Some(handle);
-                    worker.stages.finish_closed(&mut entry.flow, &mut entry.upper);
-                    worker.current = None;
-                }
-            }
-            while let Some(handle) = worker.flows.expired(now) {
-                if !worker.goes_on(handle) {
-                    worker.end_flow(handle, EndReason::Timeout);
-                }
+            while most > 0 && worker.sweep_one(now) {
+                most -= 1;
             }
         });
+        most == 0
+    }
+
+    fn sweep_one(&mut self, now: Timestamp) -> bool {
+        if let Some((handle, id)) = self.closed.pop() {
+            if let Some(entry) = self.flows.get_mut(handle).filter(|entry| entry.flow.id == id) {
+                self.current = Some(handle);
+                self.stages.finish_closed(&mut entry.flow, &mut entry.upper);
+                self.current = None;
+            }
+            return true;
+        }
+        let Some(handle) = self.flows.expired(now) else { return false };
+        if !self.goes_on(handle) {
+            self.end_flow(handle, EndReason::Timeout);
+        }
+        true
     }
 
     /// Hands over buffered log records.

@@ -38,7 +38,8 @@ impl Worker {
                 self.current = None;
                 if entry.flow.state != state {
                     if entry.flow.state == FlowState::Closed {
-                        self.closed.push((handle, entry.flow.id));
+                        let id = entry.flow.id;
+                        self.note_closed(handle, id);
                     }
                     self.flows.reschedule(handle);
                 }
@@ -52,6 +53,14 @@ impl Worker {
             }
         }
         visit.fate
+    }
+
+    fn note_closed(&mut self, handle: Handle, id: u64) {
+        // Connections that reuse their ports can end many times between two ticks.
+        if self.closed.len() as u64 > 2 * self.flows.counters.active {
+            self.closed.retain(|&(handle, id)| self.flows.get_mut(handle).is_some_and(|entry| entry.flow.id == id));
+        }
+        self.closed.push((handle, id));
     }
 
     /// Handles the packet that this one carries or completes. Decoding bounds how deep that goes.

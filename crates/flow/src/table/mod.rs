@@ -40,6 +40,9 @@ counters! {
     }
 }
 
+/// For each flow that the table can hold. Past that, the stale ones are dropped.
+const TIMERS_PER_FLOW: usize = 3;
+
 /// A flow beside the upper layers' state, so that both can be borrowed at once.
 pub struct Entry<T> {
     pub flow: Flow,
@@ -191,6 +194,9 @@ impl<T> FlowTable<T> {
         let due = due(&flow, self.timeouts());
         let index = self.entries.insert(Entry { flow, upper, due });
         self.timers.add(due, index);
+        if self.timers.entries > TIMERS_PER_FLOW * self.capacity.max(self.index.len()) {
+            self.drop_stale_timers();
+        }
         self.index.insert(lookup.hash, index);
         self.measure();
         Handle(index)
@@ -261,6 +267,16 @@ impl<T> FlowTable<T> {
         }
         self.measure();
         Some(entry)
+    }
+
+    /// Flows that end before their time leave entries behind, as fast as a flood can replace them.
+    #[cold]
+    fn drop_stale_timers(&mut self) {
+        let mut is_listed = vec![false; self.entries.end as usize];
+        self.timers.retain(|second, index| {
+            self.entries.get(index).is_some_and(|entry| entry.due == second)
+                && !std::mem::replace(&mut is_listed[index as usize], true)
+        });
     }
 
     fn next_due(&mut self, second: u64) -> Option<Handle> {

@@ -1,25 +1,39 @@
 //! A calendar of flows to look at, with one page for each second.
 //!
-//! Entries are never withdrawn. Each flow remembers the second that it is due, and any other entry for it is stale.
+//! Entries are not withdrawn one by one. Each flow remembers the second that it is due, and any other entry for it is stale.
 
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
-pub(super) struct Timers(BTreeMap<u64, VecDeque<u32>>);
+pub(super) struct Timers {
+    pages: BTreeMap<u64, VecDeque<u32>>,
+    pub entries: usize,
+}
 
 impl Timers {
     #[inline]
     pub fn add(&mut self, second: u64, index: u32) {
-        self.0.entry(second).or_default().push_back(index);
+        self.pages.entry(second).or_default().push_back(index);
+        self.entries += 1;
     }
 
     /// Takes the earliest entry that is due by `second`.
     pub fn take(&mut self, second: u64) -> Option<(u64, u32)> {
-        let mut page = self.0.first_entry().filter(|page| *page.key() <= second)?;
+        let mut page = self.pages.first_entry().filter(|page| *page.key() <= second)?;
         let entry = (*page.key(), page.get_mut().pop_front()?);
         if page.get().is_empty() {
             page.remove();
         }
+        self.entries -= 1;
         Some(entry)
+    }
+
+    pub fn retain(&mut self, mut is_wanted: impl FnMut(u64, u32) -> bool) {
+        for (&second, page) in &mut self.pages {
+            page.retain(|&index| is_wanted(second, index));
+            page.shrink_to_fit();
+        }
+        self.pages.retain(|_, page| !page.is_empty());
+        self.entries = self.pages.values().map(VecDeque::len).sum();
     }
 }

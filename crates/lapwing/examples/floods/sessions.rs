@@ -26,7 +26,7 @@ pub const FLOODS: &[Flood] = &[
     held("HTTP requests", 10.0, Growing(|c, n| _ = to(c, 80).client(each(n, |_| format!("{GET}\r\n"))))),
     flood("HTTP bodies", 600.0, Fixed(|c| _ = to(c, 80).client(post("text/plain")).client([b'x'; 30_000]))),
     flood("HTTP form files", 10.0, Growing(|c, n| _ = to(c, 80).client(post(FORM)).client(each(n, |_| FORM_FILE)))),
-    Flood { caps: &["app-layer.protocols.http.byterange.memcap"], counters: &[], ..flood("HTTP ranges", 150.0, Single(ranges)) },
+    Flood { caps: &["app-layer.protocols.http.byterange.memcap"], counters: &["http.byterange.memcap"], ..flood("HTTP ranges", 150.0, Single(ranges)) },
     held("HTTP gzip bombs", 3000.0, Fixed(|c| respond(c, "gzip", &gzip(&vec![0; 1 << 20])))),
     held("HTTP gzip within gzip", 3000.0, Fixed(|c| respond(c, "gzip, gzip", &gzip(&gzip(&vec![0; 16 << 20]))))),
     held("HTTP Brotli bombs", 20_000.0, Fixed(|c| respond(c, "br", BROTLI_BOMB))),

@@ -1,5 +1,6 @@
 //! Files fetched in ranges, perhaps out of order and over several flows, put together again.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 
@@ -12,6 +13,8 @@ use crate::{BadOption, Configure, File, Options};
 const MAX_PIECE: u64 = 16 << 20;
 /// What a download or a piece is charged besides its bytes.
 const OVERHEAD: usize = 512;
+
+thread_local!(static REFUSED: Cell<u64> = const { Cell::new(0) });
 
 /// A proper part of a file of known size.
 #[derive(Clone, Copy)]
@@ -78,6 +81,11 @@ impl Configure for Ranges {
 }
 
 impl Ranges {
+    /// How many of this thread's pieces have found no room.
+    pub fn refused() -> u64 {
+        REFUSED.get()
+    }
+
     /// Adds a piece, and gives the whole file if it was the last one missing.
     pub fn add(&self, piece: Piece, now: Timestamp, open: impl FnOnce() -> File) -> Option<File> {
         // The piece leaves its flow's charge for that of the downloads, which have a cap of their own.
@@ -90,7 +98,11 @@ impl Ranges {
         downloads.sweep(now);
         let Downloads { by_key, charge: total, .. } = &mut *downloads;
         let charge = piece.key.len() + piece.data.len() + OVERHEAD;
-        if piece.missing() > 0 || *total + charge > self.memory {
+        if piece.missing() > 0 {
+            return None;
+        }
+        if *total + charge > self.memory {
+            REFUSED.set(REFUSED.get() + 1);
             return None;
         }
         let Piece { key, range, data } = piece;

@@ -137,6 +137,7 @@ impl Driver {
             visit(&format!("{}.memuse", id.protocol().name), memory::held_by(id));
             visit(&format!("{}.memcap", id.protocol().name), tcp[1 + id.index()].shed);
         }
+        visit("http.byterange.memcap", crate::file::Ranges::refused());
         visit("app_layer.expectations", self.expectations.waiting.len() as u64);
         visit("app_layer.expectations_forgotten", self.expectations.forgotten);
     }

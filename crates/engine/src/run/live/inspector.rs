@@ -3,7 +3,7 @@
 use capture::Verdict;
 use capture::live::{Arrival, ChecksumStatus, CopyMode};
 use output::Source;
-use wire::Frame;
+use wire::{Frame, Timestamp};
 
 use super::plan::Layout;
 use super::reader::{Load, Sink};
@@ -14,6 +14,9 @@ use crate::run::{Finished, wall_clock};
 use crate::worker::{ChecksumChecks, Worker};
 use crate::{Engine, Post};
 
+/// How many flows are ended between two batches. All that a tick finds due would hold up frames for milliseconds.
+const FLOWS_AT_A_TIME: u64 = 8;
+
 pub(super) struct Inspector<'a> {
     worker: Worker,
     post: Post,
@@ -23,6 +26,8 @@ pub(super) struct Inspector<'a> {
     interface: Option<usize>,
     next_number: u64,
     shedder: Option<Shedder>,
+    /// The time of the tick whose flows are still being ended, and `next_number` when the last of them were.
+    sweeping: Option<(Timestamp, u64)>,
 }
 
 impl<'a> Inspector<'a> {
@@ -30,7 +35,7 @@ impl<'a> Inspector<'a> {
         let (mut worker, post) = engine.worker(index, detect::Ungated);
         worker.keep_verdicts();
         let shedder = layout.shedding.map(Shedder::new);
-        Self { worker, post, layout, accounts, interface: None, next_number: 1, shedder }
+        Self { worker, post, layout, accounts, interface: None, next_number: 1, shedder, sweeping: None }
     }
 
     pub fn finish(mut self) -> Finished {
@@ -81,11 +86,17 @@ impl Sink for Inspector<'_> {
     #[inline]
     fn attend(&mut self) -> bool {
         self.post.attend(&mut self.worker);
-        self.post.is_called()
+        if let Some((now, number)) = self.sweeping {
+            // One more for each frame keeps up even where every frame starts a flow.
+            let goes_on = self.worker.sweep(now, (FLOWS_AT_A_TIME + self.next_number - number) as usize);
+            self.sweeping = goes_on.then_some((now, self.next_number));
+        }
+        self.post.is_called() || self.sweeping.is_some()
     }
 
     fn tick(&mut self, load: Load) {
-        self.worker.tick(load.now);
+        self.worker.begin_tick(load.now);
+        self.sweeping = Some((load.now, self.next_number));
         self.worker.flush();
         self.shedder.iter_mut().for_each(|shedder| shedder.tick(load.is_excessive));
     }

@@ -2,7 +2,10 @@
 
 use super::filter::Filter;
 use super::{Hits, Literal, score};
-use crate::{Rarity, Simd};
+use crate::{Rarity, Simd, prefetch};
+
+/// Places that the filter has passed are verified this many at a time, so that their waits for memory overlap.
+const WAITING: usize = 16;
 
 pub struct Table {
     filter: Filter,
@@ -54,13 +57,39 @@ impl Table {
 
     #[inline]
     pub fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
-        self.filter.scan(haystack, |at| self.verify(literals, haystack, at, hits));
+        let (mut waiting, mut count) = ([0; WAITING], 0);
+        self.filter.scan(haystack, |at| {
+            prefetch(&self.buckets[self.bucket_of(self.filter.gram(haystack, at))]);
+            waiting[count % WAITING] = at;
+            count += 1;
+            if count == WAITING {
+                self.verify_all(literals, haystack, &waiting, hits);
+                count = 0;
+            }
+        });
+        if count > 0 {
+            self.verify_all(literals, haystack, &waiting[..count], hits);
+        }
+    }
+
+    #[inline]
+    fn bucket_of(&self, gram: u32) -> usize {
+        (Filter::hash(gram) >> self.bucket_shift) as usize
+    }
+
+    #[inline(never)]
+    fn verify_all(&self, literals: &[Literal], haystack: &[u8], places: &[usize], hits: &mut Hits) {
+        for &at in &places[1..] {
+            let first = self.buckets[self.bucket_of(self.filter.gram(haystack, at))];
+            self.entries.get(first as usize).into_iter().for_each(prefetch);
+        }
+        places.iter().for_each(|&at| self.verify(literals, haystack, at, hits));
     }
 
     #[inline]
     fn verify(&self, literals: &[Literal], haystack: &[u8], at: usize, hits: &mut Hits) {
         let gram = self.filter.gram(haystack, at);
-        let bucket = (Filter::hash(gram) >> self.bucket_shift) as usize;
+        let bucket = self.bucket_of(gram);
         for entry in &self.entries[self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize] {
             if entry.gram == gram
                 && let Some(start) = at.checked_sub(entry.gram_at.into())
