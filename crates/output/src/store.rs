@@ -8,8 +8,6 @@ use std::{fs, io};
 
 use foldhash::HashMap;
 use protocols::{AnyTx, File, FileState, Options, Store, StoreDecision};
-use rustix::io::Errno;
-use rustix::process::{Pid, getpid, test_kill_process};
 
 use crate::eve::{Common, Envelope, Xff, read_wanted_facts, write_fileinfo};
 use crate::setup::Setup;
@@ -72,10 +70,8 @@ pub fn open(options: &dyn Options, setup: &mut Setup<'_>) -> Result<MakeWriter, 
 /// Deletes the unfinished files of runs that no longer exist.
 fn clear_leftovers(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)?.flatten() {
-        let owner = |name: &str| {
-            Pid::from_raw(name.strip_prefix("file.")?.split_once('.')?.0.parse::<u32>().ok()?.try_into().ok()?)
-        };
-        let is_gone = |owner| owner == getpid() || test_kill_process(owner) == Err(Errno::SRCH);
+        let owner = |name: &str| name.strip_prefix("file.")?.split_once('.')?.0.parse::<u32>().ok();
+        let is_gone = |owner| owner == std::process::id() || platform::has_ended(owner);
         if entry.file_name().to_str().and_then(owner).is_some_and(is_gone) {
             // It may be another user's, and does no harm but to take room.
             let _ = fs::remove_file(entry.path());

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 
 pub use system::{
-    UnixDatagram, UnixListener, UnixStream, creating_with_mode, give_way, host_name, identity, identity_at, is_pipe,
-    is_socket, set_mode,
+    UnixDatagram, UnixListener, UnixStream, creating_with_mode, give_way, has_ended, host_name, identity, identity_at,
+    is_pipe, is_socket, set_mode,
 };
 
 /// A file's device and its number there, which stay the same when it is renamed.

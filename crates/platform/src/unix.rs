@@ -54,6 +54,12 @@ pub fn give_way() {
     rustix::process::setpriority_process(None, NICENESS).ok();
 }
 
+/// Whether it is certain that no process has that number.
+pub fn has_ended(process: u32) -> bool {
+    let pid = process.try_into().ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+}
+
 pub fn host_name() -> io::Result<String> {
     Ok(rustix::system::uname().nodename().to_string_lossy().into_owned())
 }

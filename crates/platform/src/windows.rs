@@ -66,6 +66,11 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
 /// Priority is left to whoever starts the program.
 pub fn give_way() {}
 
+/// That is never certain here.
+pub fn has_ended(_process: u32) -> bool {
+    false
+}
+
 pub fn host_name() -> io::Result<String> {
     Ok(get_computer_name(ComputerNameKind::DnsHostname)?.to_string_lossy().into_owned())
 }

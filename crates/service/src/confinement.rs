@@ -25,7 +25,8 @@ static IS_CONFINED: AtomicBool = AtomicBool::new(false);
 pub fn advice_on(message: &str) -> Option<&'static str> {
     const ADVICE: &str = "if Landlock refused this, add the folder to security.landlock.directories.write or .read, \
                           or set security.landlock.enabled=no, and restart";
-    let denial = || std::io::Error::from(nix::errno::Errno::EACCES).to_string();
+    const EACCES: i32 = 13;
+    let denial = || std::io::Error::from_raw_os_error(EACCES).to_string();
     (IS_CONFINED.load(Ordering::Relaxed) && message.contains(&denial())).then_some(ADVICE)
 }
 

@@ -5,8 +5,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use platform::At;
 
 use super::files;
 
@@ -59,7 +60,7 @@ impl Saved {
         let header = if self.length == 0 { JOURNAL_HEADER } else { "" };
         let text = format!("{header}{}{line}\n", if added { '+' } else { '-' });
         self.changes += 1;
-        journal.write_all_at(text.as_bytes(), self.length)?;
+        At { file: journal, offset: self.length }.write_all(text.as_bytes())?;
         self.length += text.len() as u64;
         Ok(())
     }

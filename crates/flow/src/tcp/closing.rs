@@ -78,7 +78,8 @@ impl Step<'_> {
     pub fn after_close(&mut self) -> Checked {
         let segment = self.segment;
         let sent = self.session.stream(self.direction.opposite()).retained().end;
-        let is_awaited = self.session.is_closed_by_fins() && self.session.acknowledged(self.direction.opposite()) < sent;
+        let is_awaited =
+            self.session.is_closed_by_fins() && self.session.acknowledged(self.direction.opposite()) < sent;
         if is_awaited && segment.flags & (ACK | RST) == ACK {
             self.other_mut().acknowledge(segment.ack);
         }

@@ -98,7 +98,6 @@ impl Step<'_> {
         // As in Suricata, parsing ends on this packet, with what has been acknowledged.
         self.tracked.deliver_own = true;
         self.counters.depth_reached += 1;
-        self.tracked.deliver_own = true;
         self.raise(ReassemblyDepthReached);
     }
 }

@@ -4,8 +4,9 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use platform::At;
 
 const PAGE: usize = 4096;
 
@@ -49,7 +50,7 @@ fn end_of_last_line(file: &File, mut end: u64) -> io::Result<u64> {
     while end > 0 {
         let start = end.saturating_sub(PAGE as u64);
         let page = &mut page[..(end - start) as usize];
-        file.read_exact_at(page, start)?;
+        At { file, offset: start }.read_exact(page)?;
         if let Some(at) = page.iter().rposition(|&byte| byte == b'\n') {
             return Ok(start + at as u64 + 1);
         }
