@@ -18,4 +18,5 @@ default-log-dir: /var/log/lapwing
 default-data-dir: /var/lib/lapwing
 
 unix-command:
+  enabled: yes
   filename: /run/lapwing/command.socket
