@@ -25,9 +25,8 @@ test: test-tools
 	scripts/check-licences
 	luacheck --quiet --std lua54 examples/scripts
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	cargo build --locked --workspace --all-targets --all-features
 	$(SEEDS) PATH="$(PYTHON_TOOLS)/bin:$$PATH" cargo test --locked --workspace --all-features -- --include-ignored
-	$(SEEDS) target/debug/lapwing-fuzz
+	$(SEEDS) target/debug/examples/lapwing-fuzz
 	cd crates/web && npm run --silent check && npm test --silent
 
 # A balancer, sensors and hubs, with a real Kafka and a real OpenSearch.

@@ -1,4 +1,6 @@
 //! Built by `scripts/fuzz`, this is libFuzzer. Built as usual, it replays the seeds that tests have left.
+//!
+//! It is an example because `cargo install --git` refuses a repository with two programs.
 
 #![cfg_attr(fuzzing, no_main)]
 
