@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use engine::run::{Feed, FeedSettings, Totals};
+use engine::run::{Feed, FeedSettings, STACK_SIZE, Totals};
 use engine::settings::Settings;
 use engine::{Control, Engine};
 
@@ -72,8 +72,14 @@ impl Queue {
         while let Some(task) = self.next(engine.control()) {
             // Confinement is for good, so each task has a thread of its own.
             let inspect = || self.inspect(&task, engine, settings).map_err(|error| error.to_string());
-            let outcome = std::thread::scope(|scope| scope.spawn(inspect).join());
-            match outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            let outcome = std::thread::scope(|scope| {
+                let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, inspect);
+                thread
+                    .map_err(|error| error.to_string())?
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            match outcome {
                 Ok(totals) => report(&totals, &task.log_dir),
                 Err(error) => log::error!("{} was not inspected: {error}", task.path.display()),
             }

@@ -24,6 +24,7 @@ use protocols::{BadOption, Options};
 
 pub use self::feed::{Feed, FeedSettings, read_filter_file};
 pub use self::live::{LivePlan, OpenCapture};
+pub use self::parallel::STACK_SIZE;
 pub(crate) use self::seating::Seating;
 use self::stats::StatsWriter;
 pub use self::stats::{Snapshot, wall_clock};

@@ -25,7 +25,7 @@ const MOST_BATCHES: usize = 256;
 /// The reader has left frames in its own cache, so a worker asks for each this many frames before decoding it.
 const FETCHED_AHEAD: usize = 3;
 /// The same as the main thread's, on which a lone worker runs.
-pub(super) const STACK_SIZE: usize = 8 << 20;
+pub const STACK_SIZE: usize = 8 << 20;
 
 /// A batch, dealt out.
 #[derive(Default)]
