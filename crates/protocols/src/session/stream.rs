@@ -256,7 +256,7 @@ impl Reader<'_> {
                 }
                 self.feed.raise(MismatchProtocolBothDirections);
             }
-            return self.commit(direction);
+            return self.commit();
         }
 
         self.feed.start(id, None);
@@ -271,11 +271,11 @@ impl Reader<'_> {
                 Side::Opposite => Side::Own,
             })?;
         }
-        self.commit(direction)
+        self.commit()
     }
 
-    /// Lets the parser have its first data, unless it cannot start with that direction.
-    fn commit(&mut self, direction: Direction) -> Option<()> {
+    /// Lets the parser have its first data, unless the wrong end spoke first.
+    fn commit(&mut self) -> Option<()> {
         if self.feed.session.committed || self.feed.session.is_over() {
             return Some(());
         }
@@ -284,12 +284,6 @@ impl Reader<'_> {
         if first.is_some() && first != self.tcp()?.first_data() && !one_sided {
             self.feed.raise(WrongDirectionFirstData);
             self.fail();
-        } else if first.is_some_and(|first| first != direction) && !one_sided {
-            // The end that spoke first is not recognised yet. Both are tried again with its next data.
-            let session = &mut *self.feed.session;
-            (session.protocol, session.parser) = (AppProto::Unknown, None);
-            (session.seen[direction], session.phase[direction]) = Default::default();
-            return None;
         } else {
             self.feed.session.committed = true;
             self.feed.counts().flows += 1;
@@ -300,7 +294,7 @@ impl Reader<'_> {
     fn headless(&mut self, direction: Direction, length: usize) -> Option<()> {
         if self.feed.session.current() != AppProto::Unknown {
             self.feed.session.phase[direction] = Phase::Settled;
-            return self.commit(direction);
+            return self.commit();
         }
         if length > MAX_UNMATCHED {
             self.fail();
@@ -321,7 +315,7 @@ impl Reader<'_> {
             (session.seen[direction], session.phase[direction]) = (AppProto::Failed, Phase::Settled);
             self.feed.fed.recognised = true;
             self.feed.raise(DetectProtocolOnlyOneDirection);
-            return self.commit(direction);
+            return self.commit();
         }
         if missed_start || session.phase[direction.opposite()] == Phase::Unmatched {
             self.fail();

@@ -133,6 +133,14 @@ fn the_protocol_that_was_parsed_first_stays_when_the_directions_differ() {
 }
 
 #[test]
+fn a_tls_server_is_recognised_after_a_client_that_has_said_too_little() {
+    let mut run = Run::tcp(false, |tcp| {
+        tcp.handshake().client("hello\n").server(tls::record(tls::HANDSHAKE, &[0; 4]));
+    });
+    assert_eq!(run.names(), ["tls", "unknown", "tls"]);
+}
+
+#[test]
 fn a_flow_joined_at_a_response_is_turned_round() {
     let mut run = Run::tcp(true, |tcp| {
         tcp.server(RESPONSE).client(REQUEST);
