@@ -133,7 +133,7 @@ pub fn header_holds(header: &Header, view: &View<'_>) -> bool {
 
 #[inline]
 fn flow_holds(options: &FlowOptions, view: &View<'_>) -> bool {
-    (options.side.is_none() || view.flow.is_some())
+    (view.flow.is_some() || !options.tests_state())
         && options.established.is_none_or(|wanted| wanted == view.established)
         && options.fragment.is_none_or(|wanted| wanted == (view.packet.origin == Origin::Defrag))
         && options.stream.is_none_or(|wanted| if wanted { view.raw_ready } else { !view.pseudo })

@@ -56,7 +56,8 @@ impl Inspection<'_> {
         }
         self.try_each(Kind::Packet, Self::select_for_packet, |this, rank, program| {
             // The end of a flow is no packet: only rules on its stream or its protocol have anything to see there.
-            let needs_packet = program.parts.is_empty() && program.header.apps[view.direction] == AppSet::ALL;
+            let needs_packet = program.parts.is_empty()
+                && (program.header.apps[view.direction] == AppSet::ALL || program.header.flow.tests_state());
             if !(needs_packet && view.tracked.at_end)
                 && this.admits(program, None)
                 && let Some(in_stream) = this.packet_parts(program)

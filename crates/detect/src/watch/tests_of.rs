@@ -83,6 +83,7 @@ fn header_tests(header: &Header) -> Vec<(Test, Probe)> {
     });
     let states = [
         (flow.established, ["not_established", "established"]),
+        (flow.stateless.then_some(true), ["", "stateless"]),
         (flow.stream, ["no_stream", "only_stream"]),
         (flow.fragment, ["no_frag", "only_frag"]),
     ];

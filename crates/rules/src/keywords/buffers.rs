@@ -125,6 +125,7 @@ fn move_content(draft: &mut Draft<'_, '_>, field: &'static str) -> Result {
     }
     let content = draft.take_content()?;
     ensure!(!content.rawbytes, "`rawbytes` applies only to the payload");
+    draft.rule.is_for_http1 = true;
     let place = draft.place_in(field, None);
     draft.push_at(place, Check::Content(content))
 }

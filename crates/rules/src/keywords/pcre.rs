@@ -46,6 +46,7 @@ fn pcre(draft: &mut Draft<'_, '_>, argument: &str) -> Result {
                 let fault = Fault::new(format!("a flag names the buffer `{field}` while another is selected"));
                 return Err(fault.suggest(format!("drop the flag and put `{field};` before the expression")));
             }
+            draft.rule.is_for_http1 |= draft.rule.dialect != crate::Dialect::Snort3;
             draft.place_in(field, None)
         }
         _ => draft.place(false),

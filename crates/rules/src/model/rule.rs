@@ -32,6 +32,8 @@ pub struct Rule {
     /// For a Snort 3 rule that reads the payload on its ports and the body on any HTTP flow, the
     /// sections that do the latter. See [`Self::on_http`].
     pub http_sections: Vec<Section>,
+    /// It names a buffer in the way that is older than HTTP/2: by a content's modifier, or by a flag of `pcre`.
+    pub is_for_http1: bool,
     /// How many variable slots the sections use.
     pub variables: u8,
     pub field_tests: Vec<FieldTest>,
@@ -153,6 +155,14 @@ pub struct FlowOptions {
     pub stream: Option<bool>,
     /// `only_frag` or `no_frag`: whether the packet was rebuilt from fragments.
     pub fragment: Option<bool>,
+}
+
+impl FlowOptions {
+    /// Whether it asks for more than a direction.
+    #[inline]
+    pub fn tests_state(&self) -> bool {
+        self.stateless || self.established.is_some() || self.stream.is_some() || self.fragment.is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

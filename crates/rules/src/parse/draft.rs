@@ -97,6 +97,7 @@ impl<'d, 'v> Draft<'d, 'v> {
             state: Vec::new(),
             sections: Vec::new(),
             http_sections: Vec::new(),
+            is_for_http1: false,
             variables: 0,
             field_tests: Vec::new(),
             file_tests: Vec::new(),
