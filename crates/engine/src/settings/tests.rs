@@ -39,6 +39,11 @@ fn the_dump_names_list_items_as_suricata_does() {
 }
 
 #[test]
+fn a_list_on_one_line_may_hold_named_maps() {
+    assert_eq!(settings("a: [b: {c: 1, d: 2}]").dump(), settings("a:\n  - b:\n      c: 1\n      d: 2\n").dump());
+}
+
+#[test]
 fn a_repeated_key_replaces_and_a_dotted_key_adds() {
     let settings = settings("a: {x: 1}\na: {y: 2}\nb: {c: {x: 1}}\nb.c: {y: 2}\nb.c.z: 3\n");
     assert_eq!(settings.options().children("a"), ["y"]);
