@@ -11,6 +11,7 @@ pub enum Direction {
 impl Direction {
     pub const BOTH: [Self; 2] = [Self::ToServer, Self::ToClient];
 
+    #[inline]
     pub const fn opposite(self) -> Self {
         match self {
             Self::ToServer => Self::ToClient,

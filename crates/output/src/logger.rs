@@ -78,9 +78,7 @@ impl Logger {
         mut also: impl FnMut(&mut Self, &dyn AnyTx, Option<&File>),
     ) {
         let is_muted = packet.flow.is_some_and(|flow| flow.rules.unlogged);
-        let mut index = 0;
-        while let Some(tx) = parser.tx_mut(index) {
-            index += 1;
+        parser.each_due(packet.direction, |tx| {
             let meta = tx.meta();
             let is_due = !meta.logged && (ending || tx.ready_to_log());
             if !meta.files.is_empty() {
@@ -101,7 +99,7 @@ impl Logger {
                 also(self, tx, None);
                 tx.meta_mut().logged = true;
             }
-        }
+        });
     }
 
     /// Has files followed to their ends, even if no log records them.

@@ -131,7 +131,7 @@ impl<P: Parser> Configured for Setup<P> {
 
     fn start(&'static self, start: Start) -> Box<dyn AnyParser> {
         let (config, txs) = (&self.config, Transactions::new(self.max_transactions));
-        Box::new(Running { parser: P::new(config, start), config, txs, charge: Charge::default(), noted: 0 })
+        Box::new(Running { parser: P::new(config, start), config, txs, charge: Charge::default() })
     }
 }
 
@@ -145,7 +145,12 @@ pub trait AnyParser: Send {
     /// The live transaction at `index`, oldest first.
     fn tx(&self, index: usize) -> Option<&dyn AnyTx>;
     fn tx_mut(&mut self, index: usize) -> Option<&mut dyn AnyTx>;
-    fn retain(&mut self, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool);
+    /// The first transaction from `cursor` on that a packet of that direction must show to rules and logs. The cursor
+    /// starts at 0.
+    fn next_due(&mut self, direction: Direction, cursor: &mut usize) -> Option<&mut dyn AnyTx>;
+    fn make_all_due(&mut self);
+    /// Asks of each that is due in that direction whether to keep it. It is then not due there until it changes.
+    fn retain_due(&mut self, direction: Direction, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool);
     /// The memory that it holds, with its transactions.
     fn charge(&mut self) -> &mut Charge;
 }
@@ -153,6 +158,13 @@ pub trait AnyParser: Send {
 impl dyn AnyParser + '_ {
     pub fn txs(&self) -> impl Iterator<Item = &dyn AnyTx> {
         (0..).map_while(|index| self.tx(index))
+    }
+
+    pub fn each_due(&mut self, direction: Direction, mut visit: impl FnMut(&mut dyn AnyTx)) {
+        let mut cursor = 0;
+        while let Some(tx) = self.next_due(direction, &mut cursor) {
+            visit(tx);
+        }
     }
 
     pub fn tx_by_id(&self, id: u64) -> Option<&dyn AnyTx> {
@@ -165,8 +177,6 @@ struct Running<P: Parser> {
     config: &'static P::Config,
     txs: Transactions<P::Tx>,
     charge: Charge,
-    /// The part of the charge that is the detector's notes, which it makes between calls.
-    noted: isize,
 }
 
 impl<P: Parser> Running<P> {
@@ -206,16 +216,24 @@ impl<P: Parser> AnyParser for Running<P> {
         Some(self.txs.live.get_mut(index)?)
     }
 
-    fn retain(&mut self, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool) {
-        let (mut noted, mut freed) = (0, 0);
+    fn next_due(&mut self, direction: Direction, cursor: &mut usize) -> Option<&mut dyn AnyTx> {
+        Some(self.txs.next_due(direction, cursor)?)
+    }
+
+    fn make_all_due(&mut self) {
+        self.txs.make_all_due();
+    }
+
+    fn retain_due(&mut self, direction: Direction, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool) {
+        // The detector makes its notes between the parser's calls.
+        let mut noted = 0;
         let ((), change) = measure(|| {
-            self.txs.live.retain_mut(|tx| {
-                let is_kept = keep(tx);
-                *(if is_kept { &mut noted } else { &mut freed }) += tx.meta.size_of_notes() as isize;
-                is_kept
+            self.txs.retain_due(direction, |tx| {
+                noted += tx.meta.take_growth_of_notes();
+                keep(tx)
             });
         });
-        self.charge.add(change + freed + noted - std::mem::replace(&mut self.noted, noted));
+        self.charge.add(change + noted);
     }
 
     fn charge(&mut self) -> &mut Charge {

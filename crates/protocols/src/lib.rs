@@ -53,6 +53,7 @@ mod testing;
 mod tftp;
 mod tls;
 mod transaction;
+mod transactions;
 mod websocket;
 pub mod zeek;
 
@@ -69,4 +70,5 @@ pub use recognition::{Probe, Recognition, Signature, Transport};
 pub use record::{Clock, Record, write_address};
 pub use registry::{ProtocolId, all, by_name};
 pub use replay::Replay;
-pub use transaction::{Inspection, RecordDirection, Transaction, Transactions, Tx, TxMeta};
+pub use transaction::{Inspection, RecordDirection, Transaction, Tx, TxMeta};
+pub use transactions::Transactions;

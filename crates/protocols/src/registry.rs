@@ -66,6 +66,7 @@ impl ProtocolId {
         self.0 as usize
     }
 
+    #[inline]
     pub fn protocol(self) -> &'static Protocol {
         &PROTOCOLS[self.index()]
     }

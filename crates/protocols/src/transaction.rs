@@ -1,6 +1,5 @@
 //! Transactions: the units that rules inspect and logs record.
 
-use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
 use flow::{Direction, PerDirection};
@@ -140,6 +139,8 @@ pub struct TxMeta {
     pub events: Vec<&'static str>,
     pub files: Vec<File>,
     pub inspection: PerDirection<Inspection>,
+    /// The bytes of the detector's notes that its parser has been charged for.
+    pub(crate) noted: u32,
 }
 
 impl TxMeta {
@@ -150,9 +151,12 @@ impl TxMeta {
         }
     }
 
+    /// By how many bytes the detector's notes have grown since the last call.
     #[inline]
-    pub(crate) fn size_of_notes(&self) -> usize {
-        self.inspection.0.iter().map(|inspection| inspection.rules.capacity()).sum::<usize>() * size_of::<(u32, u32)>()
+    pub(crate) fn take_growth_of_notes(&mut self) -> isize {
+        let rules: usize = self.inspection.0.iter().map(|inspection| inspection.rules.capacity()).sum();
+        let size = (rules * size_of::<(u32, u32)>()) as u32;
+        size as isize - std::mem::replace(&mut self.noted, size) as isize
     }
 
     pub fn inspects(&self, direction: Direction) -> bool {
@@ -195,115 +199,4 @@ impl<T> DerefMut for Tx<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.data
     }
-}
-
-/// A flow's live transactions, oldest first. One is freed once it is complete, inspected and
-/// logged, so parsers keep ids and not positions. Borrowing one mutably marks it as updated.
-pub struct Transactions<T> {
-    pub(crate) live: VecDeque<Tx<T>>,
-    /// The directions that a mutable borrow marks as updated.
-    pub(crate) touched: PerDirection<bool>,
-    next_id: u64,
-    files: u32,
-    limit: usize,
-}
-
-impl<T> Transactions<T> {
-    pub(crate) fn new(limit: usize) -> Self {
-        Self { live: VecDeque::new(), touched: PerDirection::default(), next_id: 0, files: 0, limit: limit.max(1) }
-    }
-
-    /// Starts an exchange, which is inspected in both directions.
-    pub fn push(&mut self, data: T) -> &mut Tx<T> {
-        if let Some(oldest) = self.live.len().checked_sub(self.limit).and_then(|at| self.live.get_mut(at)) {
-            let meta = &mut touch(oldest, self.touched).meta;
-            meta.abandoned = PerDirection::new(true, true);
-            if !meta.logged {
-                meta.raise("too_many_transactions");
-            }
-        }
-        if self.live.capacity() == 0 {
-            // Most flows never have a second one alive.
-            self.live.reserve_exact(1);
-        }
-        let meta = TxMeta { id: self.next_id, ..TxMeta::default() };
-        self.next_id += 1;
-        touch(self.live.push_back_mut(Tx { meta, data }), self.touched)
-    }
-
-    /// Starts a lone message, which is inspected in `direction` only.
-    pub fn push_one_way(&mut self, direction: Direction, data: T) -> &mut Tx<T> {
-        let tx = self.push(data);
-        tx.meta.only = Some(direction);
-        tx
-    }
-
-    /// The oldest transaction that is `wanted`, or else a new exchange.
-    pub fn find_or_push(&mut self, wanted: impl FnMut(&Tx<T>) -> bool, make: impl FnOnce() -> T) -> &mut Tx<T> {
-        match self.search(wanted) {
-            Some(at) => touch(&mut self.live[at], self.touched),
-            None => self.push(make()),
-        }
-    }
-
-    /// Whether more are alive than `max-tx` allows.
-    pub fn is_over_limit(&self) -> bool {
-        self.live.len() > self.limit
-    }
-
-    /// The id that the next transaction will get.
-    pub fn next_id(&self) -> u64 {
-        self.next_id
-    }
-
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Tx<T>> + ExactSizeIterator {
-        self.live.iter()
-    }
-
-    pub fn get(&self, id: u64) -> Option<&Tx<T>> {
-        self.live.get(self.position(id)?)
-    }
-
-    pub fn get_mut(&mut self, id: u64) -> Option<&mut Tx<T>> {
-        self.live.get_mut(self.position(id)?).map(|tx| touch(tx, self.touched))
-    }
-
-    pub fn last_mut(&mut self) -> Option<&mut Tx<T>> {
-        self.live.back_mut().map(|tx| touch(tx, self.touched))
-    }
-
-    /// The oldest transaction that is `wanted`.
-    pub fn find_mut(&mut self, wanted: impl FnMut(&Tx<T>) -> bool) -> Option<&mut Tx<T>> {
-        self.live.get_mut(self.search(wanted)?).map(|tx| touch(tx, self.touched))
-    }
-
-    pub fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Tx<T>> {
-        self.live.iter_mut().map(|tx| touch(tx, self.touched))
-    }
-
-    /// Gives each new file its id.
-    pub(crate) fn number_files(&mut self) {
-        for files in self.live.iter_mut().map(|tx| &mut tx.meta.files) {
-            let numbered = files.iter().rposition(|file| file.id != 0).map_or(0, |last| last + 1);
-            for file in &mut files[numbered..] {
-                self.files = self.files.saturating_add(1);
-                file.id = self.files;
-            }
-        }
-    }
-
-    /// Passes over those that the limit has finished, so that one call with a flood of messages stays linear.
-    fn search(&self, wanted: impl FnMut(&Tx<T>) -> bool) -> Option<usize> {
-        let first = self.live.len().saturating_sub(self.limit);
-        self.live.range(first..).position(wanted).map(|at| first + at)
-    }
-
-    fn position(&self, id: u64) -> Option<usize> {
-        self.live.binary_search_by_key(&id, |tx| tx.meta.id).ok()
-    }
-}
-
-fn touch<T>(tx: &mut Tx<T>, touched: PerDirection<bool>) -> &mut Tx<T> {
-    tx.meta.updated = PerDirection::from_fn(|direction| tx.meta.updated[direction] | touched[direction]);
-    tx
 }

@@ -139,7 +139,7 @@ impl Builder {
 
 fn header_apps(rule: &Rule) -> PerDirection<AppSet> {
     let apps = rule.protocol.application.map_or(AppSet::ALL, AppSet::named);
-    let of_http1 = Some(apps.and(AppSet::named("http1"))).filter(|apps| rule.is_for_http1 && !apps.is_empty());
+    let of_http1 = rule.is_for_http1.then(|| apps.and(AppSet::named("http1"))).filter(|apps| !apps.is_empty());
     let apps = of_http1.unwrap_or(apps);
     let side = if rule.arrow == Arrow::Transaction { Some(Side::ToClient) } else { rule.flow.side };
     PerDirection::from_fn(|direction| match (side, direction) {

@@ -56,8 +56,7 @@ impl Inspection<'_> {
         if let Some((extras, oldest)) = self.state.extras.as_mut().zip(parser.tx(0)) {
             extras.transaction_bits.retain(|&(tx, _)| tx >= oldest.meta().id);
         }
-        for index in 0.. {
-            let Some(tx) = parser.tx_mut(index) else { break };
+        parser.each_due(direction, |tx| {
             let meta = tx.meta();
             if meta.inspects(direction)
                 && !meta.inspection[direction].finished
@@ -67,7 +66,7 @@ impl Inspection<'_> {
                 self.transaction(tx, protocol, ended);
                 self.work.machine.set_big_endian(false);
             }
-        }
+        });
     }
 
     #[inline(never)]

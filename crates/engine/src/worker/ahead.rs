@@ -3,11 +3,12 @@
 //! Each fetch needs the result of the one before: the slot in the index, the flow, its session and parser, and then its
 //! oldest transaction. A frame takes one such step every few frames, while others are worked on.
 
-use flow::{FlowTable, Handle, Lookup};
+use flow::{Entry, FlowTable, Handle, Lookup};
 use output::TrafficLogs;
 use search::prefetch;
 use wire::{Frame, LinkType, Packet, Timestamp};
 
+use super::Worker;
 use super::stages::{Stages, Upper};
 
 const RING: usize = 8;
@@ -20,8 +21,7 @@ const FLOWS_IN_CACHE: u64 = 256;
 pub(super) struct Waiting<'a> {
     pub packet: Packet<'a>,
     pub lookup: Option<Lookup>,
-    /// Its flow, most likely, if that has more to fetch.
-    likely: Option<Handle>,
+    has_transactions: bool,
 }
 
 pub(super) struct Ahead<'a> {
@@ -33,7 +33,7 @@ pub(super) struct Ahead<'a> {
 impl<'a> Ahead<'a> {
     pub fn new() -> Self {
         let packet = Packet::new(&Frame::new(&[], LinkType::RAW, Timestamp::default(), 0));
-        Self { ring: [Waiting { packet, lookup: None, likely: None }; RING], decoded: 0, taken: 0 }
+        Self { ring: [Waiting { packet, lookup: None, has_transactions: false }; RING], decoded: 0, taken: 0 }
     }
 
     /// The frame that [`Self::next`] gave last.
@@ -54,7 +54,6 @@ impl<'a> Ahead<'a> {
             let waiting = &mut self.ring[self.decoded % RING];
             waiting.packet.decode_over(&frame, &stages.settings.decode);
             waiting.lookup = flows.lookup(&waiting.packet);
-            waiting.likely = None;
             if flows.counters.active > FLOWS_IN_CACHE {
                 self.fetch(flows, stages.logger.traffic().as_deref());
             }
@@ -70,24 +69,44 @@ impl<'a> Ahead<'a> {
     fn fetch(&mut self, flows: &FlowTable<Upper>, traffic: Option<&TrafficLogs>) {
         let [second, third, fourth] = STEPS.map(|behind| self.decoded.wrapping_sub(behind) % RING);
         if let Some(lookup) = &self.ring[self.decoded % RING].lookup {
-            prefetch(flows.first_slot(lookup));
+            flows.first_slots(lookup).into_iter().for_each(prefetch);
         }
-
-        let waiting = &mut self.ring[second];
-        waiting.likely = waiting.lookup.as_ref().and_then(|lookup| flows.likely(lookup));
-        waiting.likely.and_then(|handle| flows.place(handle)).into_iter().for_each(prefetch);
-
+        if let Some(lookup) = &mut self.ring[second].lookup {
+            flows.guess(lookup);
+            flows.place(lookup.likely).into_iter().for_each(prefetch);
+        }
+        let likely = |waiting: &Waiting<'_>| flows.place(waiting.lookup.as_ref()?.likely)?.as_ref();
         let waiting = &mut self.ring[third];
-        if let Some(entry) = waiting.likely.and_then(|handle| flows.place(handle)?.as_ref()) {
-            let (tcp, parser) = (entry.flow.tcp.as_deref(), entry.upper.session.parser());
-            tcp.into_iter().for_each(prefetch);
-            parser.into_iter().for_each(prefetch);
-            traffic.and_then(|logs| logs.place(entry.upper.conn)).into_iter().for_each(prefetch);
-            waiting.likely = waiting.likely.filter(|_| tcp.is_some() && parser.is_some());
-        }
+        waiting.has_transactions = likely(waiting).is_some_and(|entry| fetch_parts(entry, traffic));
 
-        if let Some(entry) = self.ring[fourth].likely.and_then(|handle| flows.place(handle)?.as_ref()) {
-            entry.upper.session.parser().and_then(|parser| parser.tx(0)).into_iter().for_each(prefetch);
+        if self.ring[fourth].has_transactions
+            && let Some(parser) = likely(&self.ring[fourth]).and_then(|entry| entry.upper.session.parser())
+        {
+            parser.tx(0).into_iter().for_each(prefetch);
         }
     }
+}
+
+impl Worker {
+    /// The same for flows that are about to end. `upcoming` gives the one that comes after that many others.
+    #[inline]
+    pub(super) fn fetch_ending(&mut self, upcoming: impl Fn(&Self, usize) -> Option<Handle>) {
+        let [sooner, later] = [STEPS[0], STEPS[2]].map(|after| upcoming(self, after));
+        let [sooner, later] = [sooner, later].map(|handle| self.flows.place(handle?));
+        later.into_iter().for_each(prefetch);
+        if let Some(Some(entry)) = sooner {
+            self.flows.slots_of(&entry.flow).into_iter().for_each(prefetch);
+            fetch_parts(entry, self.stages.logger.traffic().as_deref());
+        }
+    }
+}
+
+/// Fetches what a flow points to. Says whether it is a connection that may have transactions.
+#[inline(always)]
+fn fetch_parts(entry: &Entry<Upper>, traffic: Option<&TrafficLogs>) -> bool {
+    let (tcp, parser) = (entry.flow.tcp.as_deref(), entry.upper.session.parser());
+    tcp.into_iter().for_each(prefetch);
+    parser.into_iter().for_each(prefetch);
+    traffic.and_then(|logs| logs.place(entry.upper.conn)).into_iter().for_each(prefetch);
+    tcp.is_some() && parser.is_some()
 }

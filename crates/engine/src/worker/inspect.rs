@@ -26,8 +26,10 @@ impl Stages {
             let pseudo = visit.pseudo.is_some();
             detector.lap(Stage::Parsing);
             detector.inspect(Subject { packet: visit.packet, pseudo, tracked: &visit.tracked, flow }, findings);
-            let reason = if findings.dropped_by_threshold { DropReason::Threshold } else { DropReason::Rules };
-            visit.fate.add(findings.verdict, reason);
+            if findings.verdict.pass || findings.verdict.drop {
+                let reason = if findings.dropped_by_threshold { DropReason::Threshold } else { DropReason::Rules };
+                visit.fate.add(findings.verdict, reason);
+            }
             visit.fate.bypass |= findings.bypass;
             visit.fate.edited = findings.edits.is_some();
         }

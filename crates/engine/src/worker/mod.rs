@@ -155,7 +155,8 @@ impl Worker {
 
     fn sweep_one(&mut self, now: Timestamp) -> bool {
         if let Some((handle, id)) = self.closed.pop() {
-            if let Some(entry) = self.flows.get_mut(handle).filter(|entry| entry.flow.id == id) {
+            self.fetch_ending(|worker, after| Some(worker.closed.iter().nth_back(after)?.0));
+            if let Some(entry) = self.flows.still_there(handle, id) {
                 self.current = Some(handle);
                 self.stages.finish_closed(&mut entry.flow, &mut entry.upper);
                 self.current = None;
@@ -163,6 +164,7 @@ impl Worker {
             return true;
         }
         let Some(handle) = self.flows.expired(now) else { return false };
+        self.fetch_ending(|worker, after| worker.flows.expiring(after));
         if !self.goes_on(handle) {
             self.end_flow(handle, EndReason::Timeout);
         }
@@ -177,7 +179,12 @@ impl Worker {
     /// Ends every flow, and flushes the logs.
     pub fn finish(&mut self) {
         let mut handles = self.flows.handles();
-        self.despite_panics(|worker| handles.by_ref().for_each(|handle| worker.end_flow(handle, EndReason::Shutdown)));
+        self.despite_panics(|worker| {
+            while let Some(handle) = handles.next() {
+                worker.fetch_ending(|_, after| handles.clone().nth(after));
+                worker.end_flow(handle, EndReason::Shutdown);
+            }
+        });
         self.stages.watch.advance(&mut self.stages.logger, None);
         self.stages.logger.traffic().into_iter().for_each(TrafficLogs::finish);
         self.flush();

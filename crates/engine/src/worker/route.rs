@@ -58,7 +58,7 @@ impl Worker {
     fn note_closed(&mut self, handle: Handle, id: u64) {
         // Connections that reuse their ports can end many times between two ticks.
         if self.closed.len() as u64 > 2 * self.flows.counters.active {
-            self.closed.retain(|&(handle, id)| self.flows.get_mut(handle).is_some_and(|entry| entry.flow.id == id));
+            self.closed.retain(|&(handle, id)| self.flows.still_there(handle, id).is_some());
         }
         self.closed.push((handle, id));
     }

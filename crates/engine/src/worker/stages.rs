@@ -5,7 +5,7 @@ use flow::tcp::{Refusal, StreamEvent, TcpSession, Tracked, Tracker};
 use flow::{Direction, EndReason, Exception, Flow, FlowState, PerDirection};
 use output::{Logger, Needs, Pseudo};
 
-use protocols::session::{Driver, Fed, Session};
+use protocols::session::{Driver, Fed, Segment, Session};
 use wire::{Frame, LinkType, Packet, Tcp, Timestamp, Transport};
 
 use super::counters::Counters;
@@ -158,7 +158,7 @@ impl Stages {
         match packet.transport {
             Transport::Tcp(tcp) => self.segment(visit, &tcp, flow, upper),
             Transport::Udp(_) if !visit.fate.verdict.drop => {
-                visit.fed = self.driver.datagram(flow, &mut upper.session, &mut visit.direction, packet);
+                self.driver.datagram(flow, &mut upper.session, &mut visit.direction, packet, &mut visit.fed);
             }
             _ => {}
         }
@@ -211,7 +211,7 @@ impl Stages {
             return;
         }
         let had_session = flow.tcp.is_some();
-        visit.tracked = self.tracker.track(flow, &mut visit.direction, visit.packet, tcp);
+        self.tracker.track(flow, &mut visit.direction, visit.packet, tcp, &mut visit.tracked);
         visit.established |= had_session && visit.tracked.established && !visit.packet.payload.is_empty();
         self.counters.plain.without_session += u64::from(flow.tcp.is_none() && !visit.packet.payload.is_empty());
         if let Some(exception) = visit.tracked.exception {
@@ -232,8 +232,9 @@ impl Stages {
 
     #[inline]
     fn deliver(&mut self, visit: &mut Visit<'_>, flow: &mut Flow, upper: &mut Upper) {
-        let Visit { direction, tracked, packet, .. } = visit;
-        visit.fed = self.driver.segment(&mut self.tracker, flow, &mut upper.session, direction, tracked, packet.time);
+        let Visit { direction, tracked, packet, fed, .. } = visit;
+        let segment = Segment { direction, tracked, time: packet.time };
+        self.driver.segment(&mut self.tracker, flow, &mut upper.session, segment, fed);
         if !tracked.events.is_empty() {
             self.tracker.count_events(&tracked.events);
         }
@@ -247,6 +248,9 @@ impl Stages {
         let is_seen = !visit.fate.is_settled() || upper.rules.verdict.whole_flow;
         visit.changed =
             !has_transactions || !is_seen || upper.session.take_changed(visit.direction) || visit.pseudo.is_some();
+        if visit.pseudo.is_some() {
+            upper.session.make_all_due();
+        }
         self.inspect(visit, Some((flow, upper)));
         self.report_packet(visit, Some((flow, upper)));
 
@@ -259,7 +263,10 @@ impl Stages {
         let settled = upper.session.frames().map(|_| settled(visit, flow, upper));
         if (visit.changed || self.needs.frames) && has_transactions && upper.session.parser().is_some() {
             self.report_session(visit, flow, upper);
-            upper.session.free_transactions(flow, inspecting, |tx| self.logger.is_done_with(tx));
+            upper.session.free_transactions(flow, direction, inspecting, |tx| self.logger.is_done_with(tx));
+            if !is_seen {
+                upper.session.make_all_due();
+            }
         }
         let keep = settled.map_or(u64::MAX, |settled| upper.session.free_frames(direction, settled, self.needs.frames));
         if let Some(session) = &mut flow.tcp {
@@ -303,7 +310,8 @@ impl Stages {
     pub fn finish_closed(&mut self, flow: &mut Flow, upper: &mut Upper) {
         if flow.tcp.as_ref().is_some_and(|session| session.is_closed_for_good()) {
             self.flush_connection(flow, upper);
-            upper.session.free_transactions(flow, false, |_| true);
+            upper.session.make_all_due();
+            upper.session.free_transactions(flow, Direction::ToServer, false, |_| true);
         }
     }
 

@@ -1,6 +1,6 @@
 //! From hashes to places in the slab, by linear probing.
 //!
-//! A lookup reads one cache line, whose address follows from the hash alone and so can be fetched early. Growing and
+//! A lookup reads a few slots, whose address follows from the hash alone and so can be fetched early. Growing and
 //! removing never read a flow.
 
 #[derive(Clone, Copy, Default)]
@@ -36,10 +36,17 @@ impl Index {
         at & (self.slots.len() - 1)
     }
 
-    /// Where a search starts.
+    /// The first few slots that a search reads, unless they wrap around.
     #[inline]
-    pub fn home(&self, hash: u64) -> &Slot {
-        &self.slots[self.wrap(tag_of(hash) as usize)]
+    pub fn home(&self, hash: u64) -> Option<&[Slot; 4]> {
+        self.slots.get(self.wrap(tag_of(hash) as usize)..)?.first_chunk()
+    }
+
+    /// The place that most likely has this hash, or `u32::MAX`. Unlike a search, it has no branch to mispredict.
+    #[inline]
+    pub fn guess(&self, hash: u64) -> u32 {
+        let pick = |place, slot: &Slot| std::hint::select_unpredictable(slot.tag == tag_of(hash), slot.place, place);
+        self.home(hash).map_or(u32::MAX, |slots| slots.iter().fold(u32::MAX, pick))
     }
 
     /// What `check` makes of the first place that it accepts, among those that may have this hash.

@@ -60,6 +60,8 @@ pub struct Handle(u32);
 pub struct Lookup {
     key: Key,
     hash: u64,
+    /// Where the flow probably is, once [`FlowTable::guess`] has looked.
+    pub likely: Handle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,19 +115,31 @@ impl<T> FlowTable<T> {
     #[inline(always)]
     pub fn lookup(&self, packet: &Packet<'_>) -> Option<Lookup> {
         let key = Key::of(packet, &self.settings)?;
-        Some(Lookup { hash: key.hash(&self.hasher), key })
+        Some(Lookup { hash: key.hash(&self.hasher), key, likely: Handle(u32::MAX) })
     }
 
-    /// The memory that finding the flow reads first. This and the next two are for fetching ahead.
+    /// The memory that finding the flow reads first. This and the next four are for fetching ahead.
     #[inline]
-    pub fn first_slot(&self, lookup: &Lookup) -> &impl Sized {
+    pub fn first_slots(&self, lookup: &Lookup) -> Option<&impl Sized> {
         self.index.home(lookup.hash)
     }
 
-    /// Where the flow probably is, found without reading the flow.
+    /// The same for removing a flow.
     #[inline]
-    pub fn likely(&self, lookup: &Lookup) -> Option<Handle> {
-        self.index.find(lookup.hash, |index| Some(Handle(index)))
+    pub fn slots_of(&self, flow: &Flow) -> Option<&impl Sized> {
+        self.index.home(flow.key.hash(&self.hasher))
+    }
+
+    /// Notes where the flow probably is, without reading the flow.
+    #[inline]
+    pub fn guess(&self, lookup: &mut Lookup) {
+        lookup.likely = Handle(self.index.guess(lookup.hash));
+    }
+
+    /// The flow that [`Self::expired`] will probably look at after that many others.
+    #[inline]
+    pub fn expiring(&self, after: usize) -> Option<Handle> {
+        self.timers.peek(after).map(Handle)
     }
 
     #[inline]
@@ -135,10 +149,7 @@ impl<T> FlowTable<T> {
 
     #[inline]
     pub fn find(&self, lookup: &Lookup, packet: &Packet<'_>) -> Found {
-        let found = self.index.find(lookup.hash, |index| {
-            let flow = &self.entries.get(index)?.flow;
-            Some((Handle(index), flow, flow.key.direction_of(&lookup.key)?))
-        });
+        let found = self.flow_at(lookup.likely.0, lookup).or_else(|| self.search(lookup));
         let Some((handle, flow, direction)) = found else { return Found::Nothing };
         if packet.time >= deadline(flow, self.timeouts()) {
             Found::Over(handle, EndReason::Timeout)
@@ -147,6 +158,17 @@ impl<T> FlowTable<T> {
         } else {
             Found::Flow(handle, direction)
         }
+    }
+
+    #[inline(always)]
+    fn flow_at(&self, index: u32, lookup: &Lookup) -> Option<(Handle, &Flow, Direction)> {
+        let flow = &self.entries.get(index)?.flow;
+        Some((Handle(index), flow, flow.key.direction_of(&lookup.key)?))
+    }
+
+    #[inline(never)]
+    fn search(&self, lookup: &Lookup) -> Option<(Handle, &Flow, Direction)> {
+        self.index.find(lookup.hash, |index| self.flow_at(index, lookup))
     }
 
     /// Whether the packet may start a flow. An ICMP error only joins one.
@@ -202,6 +224,11 @@ impl<T> FlowTable<T> {
         Handle(index)
     }
 
+    /// The flow at `handle`, unless another has taken its place.
+    pub fn still_there(&mut self, handle: Handle, id: u64) -> Option<&mut Entry<T>> {
+        self.get_mut(handle).filter(|entry| entry.flow.id == id)
+    }
+
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut Entry<T>> {
         self.entries.get_mut(handle.0)
@@ -235,7 +262,7 @@ impl<T> FlowTable<T> {
     }
 
     /// Every place in the table. Some may be empty.
-    pub fn handles(&self) -> impl Iterator<Item = Handle> + use<T> {
+    pub fn handles(&self) -> impl Iterator<Item = Handle> + Clone + use<T> {
         (0..self.entries.end).map(Handle)
     }
 

@@ -22,7 +22,7 @@ impl Run {
             let flow = &mut run.table.get_mut(handle).unwrap().flow;
             flow.count(&packet, direction);
             if let Some(tcp) = packet.tcp() {
-                tracker.track(flow, &mut direction, &packet, &tcp);
+                tracker.track(flow, &mut direction, &packet, &tcp, &mut Default::default());
             }
             run.table.reschedule(handle);
         }

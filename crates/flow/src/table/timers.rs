@@ -17,6 +17,12 @@ impl Timers {
         self.entries += 1;
     }
 
+    /// The entry that [`Self::take`] will give after that many others, if it is on the first page.
+    #[inline]
+    pub fn peek(&self, after: usize) -> Option<u32> {
+        self.pages.first_key_value()?.1.get(after).copied()
+    }
+
     /// Takes the earliest entry that is due by `second`.
     pub fn take(&mut self, second: u64) -> Option<(u64, u32)> {
         let mut page = self.pages.first_entry().filter(|page| *page.key() <= second)?;

@@ -76,11 +76,11 @@ impl Step<'_> {
 
     /// An end that has only stopped sending may still take data that crossed its FIN.
     pub fn after_close(&mut self) -> Checked {
-        let segment = self.segment;
-        let sent = self.session.stream(self.direction.opposite()).retained().end;
-        let is_awaited =
-            self.session.is_closed_by_fins() && self.session.acknowledged(self.direction.opposite()) < sent;
-        if is_awaited && segment.flags & (ACK | RST) == ACK {
+        let (segment, opposite) = (self.segment, self.direction.opposite());
+        if segment.flags & (ACK | RST) == ACK
+            && self.session.is_closed_by_fins()
+            && self.session.acknowledged(opposite) < self.session.stream(opposite).retained().end
+        {
             self.other_mut().acknowledge(segment.ack);
         }
         Ok(())

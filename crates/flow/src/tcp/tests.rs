@@ -55,7 +55,8 @@ impl Run {
         };
         self.handle = Some(handle);
         let flow = &mut self.table.get_mut(handle).unwrap().flow;
-        let tracked = self.tracker.track(flow, &mut direction, packet, &packet.tcp().unwrap());
+        let mut tracked = Tracked::default();
+        self.tracker.track(flow, &mut direction, packet, &packet.tcp().unwrap(), &mut tracked);
         self.read(direction, tracked);
     }
 

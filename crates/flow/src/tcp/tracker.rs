@@ -120,27 +120,28 @@ impl Tracker {
     }
 
     /// Takes a segment of `flow`. If it shows that the flow was seen backwards, both the flow and `direction` turn.
+    ///
+    /// `tracked` starts as the default. Returning one would mean a copy, which waits for the segment's data to be stored.
     #[inline]
-    pub fn track(&mut self, flow: &mut Flow, direction: &mut Direction, packet: &Packet<'_>, tcp: &Tcp<'_>) -> Tracked {
+    pub fn track(
+        &mut self,
+        flow: &mut Flow,
+        direction: &mut Direction,
+        packet: &Packet<'_>,
+        tcp: &Tcp<'_>,
+        tracked: &mut Tracked,
+    ) {
         let segment = Segment::new(packet, tcp);
-        let mut tracked = Tracked::default();
         if !segment.has(ACK) && segment.ack != Seq(0) {
             tracked.events.insert(StreamEvent::PktBrokenAck);
         }
         let first = flow.tcp.is_none();
-        let mut checked = if first { self.admit(flow, direction, &segment, &mut tracked) } else { Ok(()) };
+        let mut checked = if first { self.admit(flow, direction, &segment, tracked) } else { Ok(()) };
         if let Some(session) = flow.tcp.as_deref_mut() {
             session.note_flags(*direction, segment.flags);
             let Self { settings, counters, coverage, .. } = self;
-            let mut step = Step {
-                session,
-                segment: &segment,
-                direction: *direction,
-                settings,
-                counters,
-                coverage,
-                tracked: &mut tracked,
-            };
+            let mut step =
+                Step { session, segment: &segment, direction: *direction, settings, counters, coverage, tracked };
             if first {
                 step.open();
             } else {
@@ -161,7 +162,6 @@ impl Tracker {
             tracked.events.insert(event);
             tracked.refusal = Some(Refusal::Invalid);
         }
-        tracked
     }
 
     /// Counts the events of a packet, once all have been raised.

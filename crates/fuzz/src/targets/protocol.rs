@@ -108,7 +108,8 @@ impl Parser {
                 }
             }
             let is_over = ended == PerDirection::new(true, true);
-            replay.parser.retain(&mut |tx| self.attend(tx, is_over, &mut notes, &mut scribe));
+            replay.parser.make_all_due();
+            replay.parser.retain_due(Direction::ToServer, &mut |tx| self.attend(tx, is_over, &mut notes, &mut scribe));
         }
         notes.finish(&mut scribe);
         recall.expire(Timestamp(u64::MAX), rows);

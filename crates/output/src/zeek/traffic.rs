@@ -170,13 +170,11 @@ impl TrafficLogs {
             protocol: flow.app.name.unwrap_or_default(),
             packet: view.real().map(|packet| (packet, view.direction)),
         };
-        let mut index = 0;
-        while let Some(tx) = parser.tx_mut(index) {
-            index += 1;
+        parser.each_due(view.direction, |tx| {
             let meta = tx.meta_mut();
             meta.tabulated |= conn.is_damaged;
             if meta.tabulated {
-                continue;
+                return;
             }
             if meta.started == Timestamp::default() {
                 let sent = scribe.sent[meta.only.unwrap_or(Direction::ToServer)];
@@ -190,7 +188,7 @@ impl TrafficLogs {
                     self.weirds.note(view.packet.time, Some(&conn.id), event, scribe.protocol, scribe.logs);
                 }
             }
-        }
+        });
     }
 
     /// The bytes that [`Self::finish_notes`] would free.

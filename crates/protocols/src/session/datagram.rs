@@ -9,7 +9,7 @@ use super::{AppProto, Driver, Fed, Session, SessionEvent};
 use crate::Transport;
 
 impl Driver {
-    /// Takes a datagram. If it shows that the flow was seen backwards, both the flow and `direction` turn.
+    /// Takes a datagram, and adds to `fed`. If it shows that the flow was seen backwards, both the flow and `direction` turn.
     #[inline]
     pub fn datagram(
         &mut self,
@@ -17,20 +17,20 @@ impl Driver {
         session: &mut Session,
         direction: &mut Direction,
         packet: &Packet<'_>,
-    ) -> Fed {
+        fed: &mut Fed,
+    ) {
         let is_first = session.seen[*direction] == AppProto::Unknown;
         if !is_first && (session.parser.is_none() || session.ended[*direction]) {
-            return Fed::default();
+            return;
         }
-        let (transport, time, fed) = (Transport::Udp, packet.time, Fed::default());
-        let mut feed = Feed { driver: self, flow, session, direction, transport, time, fed };
+        let mut feed =
+            Feed { driver: self, flow, session, direction, transport: Transport::Udp, time: packet.time, fed };
         if is_first {
             feed.recognise_datagram(packet.payload);
         }
         if !packet.payload.is_empty() {
             feed.parse_datagram(packet.payload);
         }
-        feed.fed
     }
 }
 

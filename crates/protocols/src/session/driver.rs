@@ -59,7 +59,7 @@ pub(super) struct Feed<'a> {
     pub direction: &'a mut Direction,
     pub transport: Transport,
     pub time: Timestamp,
-    pub fed: Fed,
+    pub fed: &'a mut Fed,
 }
 
 /// The bytes for one call of a parser.

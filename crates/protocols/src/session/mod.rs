@@ -17,6 +17,7 @@ use flow::{Direction, Flow, PerDirection};
 
 pub use self::driver::{Driver, Fed};
 pub use self::setup::SessionSetup;
+pub use self::stream::Segment;
 use crate::{AnyParser, AnyTx, File, Frames, ProtocolId, Store, Upgrade};
 
 /// The most stream data that is kept for the sake of frames.
@@ -226,6 +227,7 @@ impl Session {
 
     fn end_direction(&mut self, flow: &mut Flow, direction: Direction) {
         self.ended[direction] = true;
+        self.make_all_due();
         if let Some(tcp) = &mut flow.tcp {
             tcp.stream_mut(direction).stop_parsing();
             if tcp.stream(direction).depth_reached() {
@@ -234,21 +236,22 @@ impl Session {
         }
         self.changed = PerDirection::new(true, true);
         let Some(parser) = &mut self.parser else { return };
-        parser.retain(&mut |tx| {
+        parser.each_due(direction, |tx| {
             let meta = tx.meta_mut();
             meta.updated[direction] = true;
             meta.files.iter_mut().filter(|file| file.direction == direction).for_each(|file| file.truncate());
-            true
         });
     }
 
-    /// Has one direction of every transaction count as complete.
+    /// Has the next packets show every transaction to rules and logs, and not only those that have changed.
+    pub fn make_all_due(&mut self) {
+        self.parser.iter_mut().for_each(|parser| parser.make_all_due());
+    }
+
+    /// Has one direction of every transaction that is due count as complete.
     fn abandon_transactions(&mut self, direction: Direction) {
         if let Some(parser) = &mut self.parser {
-            parser.retain(&mut |tx| {
-                tx.meta_mut().abandoned[direction] = true;
-                true
-            });
+            parser.each_due(direction.opposite(), |tx| tx.meta_mut().abandoned[direction] = true);
         }
     }
 
@@ -258,13 +261,19 @@ impl Session {
         self.abandon(flow);
     }
 
-    /// Frees the transactions that are done with, and the parser after its last. To be called after logging; `inspecting` says whether rules are
-    /// still applied to the flow.
+    /// Frees the transactions that are done with, and the parser after its last. To be called after rules and logs have
+    /// seen those that are due in that direction; `inspecting` says whether rules are still applied to the flow.
     #[inline]
-    pub fn free_transactions(&mut self, flow: &Flow, inspecting: bool, is_logged: impl Fn(&dyn AnyTx) -> bool) {
+    pub fn free_transactions(
+        &mut self,
+        flow: &Flow,
+        direction: Direction,
+        inspecting: bool,
+        is_logged: impl Fn(&dyn AnyTx) -> bool,
+    ) {
         let over = self.is_over();
         let Some(parser) = &mut self.parser else { return };
-        parser.retain(&mut |tx| {
+        parser.retain_due(direction, &mut |tx| {
             // One that was pushed out by newer ones cannot wait for a packet in the other direction.
             let pushed_out = tx.meta().abandoned == PerDirection::new(true, true);
             let awaited = |direction| inspecting && flow.totals[direction].packets > 0 && !is_inspected(tx, direction);

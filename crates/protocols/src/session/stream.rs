@@ -14,22 +14,27 @@ use crate::{Consumed, Frames, Malformed, ProtocolId, Transport};
 const MAX_UNMATCHED: usize = 100_000;
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
+/// A packet that its session has tracked.
+pub struct Segment<'a> {
+    pub direction: &'a mut Direction,
+    pub tracked: &'a mut Tracked,
+    pub time: Timestamp,
+}
+
 impl Driver {
-    /// Reads what a segment has made available. If that shows that the flow was seen backwards, both the flow and
-    /// `direction` turn.
+    /// Reads what a segment has made available, and adds to `fed`. If that shows that the flow was seen backwards, both
+    /// the flow and the segment's direction turn.
     #[inline]
     pub fn segment(
         &mut self,
         tracker: &mut Tracker,
         flow: &mut Flow,
         session: &mut Session,
-        direction: &mut Direction,
-        tracked: &mut Tracked,
-        time: Timestamp,
-    ) -> Fed {
+        Segment { direction, tracked, time }: Segment<'_>,
+        fed: &mut Fed,
+    ) {
         let (opposite, own) = (tracked.deliver_opposite, tracked.deliver_own);
-        let feed =
-            Feed { driver: self, flow, session, direction, transport: Transport::Tcp, time, fed: Fed::default() };
+        let feed = Feed { driver: self, flow, session, direction, transport: Transport::Tcp, time, fed };
         let mut reader = Reader { feed, tracker, tracked };
         if opposite {
             reader.read(Side::Opposite);
@@ -37,7 +42,6 @@ impl Driver {
         if own {
             reader.read(Side::Own);
         }
-        reader.feed.fed
     }
 }
 

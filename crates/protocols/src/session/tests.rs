@@ -56,12 +56,19 @@ impl Run {
         self.handle = Some(handle);
         let Entry { flow, upper: session, .. } = self.table.get_mut(handle).unwrap();
         flow.count(packet, direction);
-        self.fed.push(if let Some(tcp) = packet.tcp() {
-            let mut tracked: Tracked = self.tracker.track(flow, &mut direction, packet, &tcp);
-            self.driver.segment(&mut self.tracker, flow, session, &mut direction, &mut tracked, packet.time)
+        let (direction, tracked, fed) = (&mut direction, &mut Tracked::default(), self.fed.push_mut(Fed::default()));
+        if let Some(tcp) = packet.tcp() {
+            self.tracker.track(flow, direction, packet, &tcp, tracked);
+            self.driver.segment(
+                &mut self.tracker,
+                flow,
+                session,
+                Segment { direction, tracked, time: packet.time },
+                fed,
+            );
         } else {
-            self.driver.datagram(flow, session, &mut direction, packet)
-        });
+            self.driver.datagram(flow, session, direction, packet, fed);
+        }
     }
 
     fn entry(&mut self) -> &mut Entry<Session> {
@@ -175,7 +182,8 @@ fn a_transaction_is_freed_once_it_is_complete_inspected_and_logged() {
     });
     let Entry { flow, upper: session, .. } = run.entry();
     let mut live = |inspecting, logged| {
-        session.free_transactions(flow, inspecting, |_| logged);
+        session.make_all_due();
+        session.free_transactions(flow, Direction::ToServer, inspecting, |_| logged);
         session.parser().unwrap().txs().map(|tx| tx.meta().id).collect::<Vec<_>>()
     };
     assert_eq!([live(true, true), live(false, false), live(false, true)], [vec![0, 1], vec![0, 1], vec![1]]);
