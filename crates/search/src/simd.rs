@@ -4,17 +4,37 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd {
     avx2: bool,
+    avx512: bool,
 }
 
 impl Simd {
-    pub const PORTABLE: Self = Self { avx2: false };
+    pub const PORTABLE: Self = Self { avx2: false, avx512: false };
 
+    /// The best up to AVX2. It is quick enough to ask for each search.
     #[inline]
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
-        return Self { avx2: is_x86_feature_detected!("avx2") };
+        return Self { avx2: is_x86_feature_detected!("avx2"), avx512: false };
         #[cfg(not(target_arch = "x86_64"))]
         Self::PORTABLE
+    }
+
+    /// The same with AVX-512, where the processor has all the parts of it that are used.
+    pub fn widest() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vbmi")
+            && is_x86_feature_detected!("gfni")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+        {
+            return Self { avx512: true, ..Self::best() };
+        }
+        Self::best()
+    }
+
+    pub fn has_avx512(self) -> bool {
+        self.avx512
     }
 
     /// True only where the processor has AVX2.

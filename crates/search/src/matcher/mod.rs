@@ -61,6 +61,8 @@ pub trait Matcher: Send + Sync {
 pub enum Algorithm {
     #[default]
     Grams,
+    /// The default without AVX-512.
+    NarrowGrams,
     /// The default without vector instructions.
     PortableGrams,
     /// Vectorscan or Hyperscan, whichever is installed.
@@ -82,6 +84,7 @@ impl Algorithm {
     pub const NAMES: &[(&str, Self)] = &[
         ("auto", Self::Grams),
         ("grams", Self::Grams),
+        ("grams-avx2", Self::NarrowGrams),
         ("grams-portable", Self::PortableGrams),
         ("hs", Self::Vectorscan),
         ("hyperscan", Self::Vectorscan),
@@ -113,12 +116,13 @@ impl Algorithm {
 
     /// The default algorithm, which cannot fail.
     pub fn build_default(literals: Vec<Literal>, rarity: &Rarity) -> Box<dyn Matcher> {
-        Box::new(grams::Grams::new(literals, rarity, Simd::best()))
+        Box::new(grams::Grams::new(literals, rarity, Simd::widest()))
     }
 
     pub fn build(self, literals: Vec<Literal>, rarity: &Rarity) -> Result<Box<dyn Matcher>, MatcherError> {
         Ok(match self {
             Self::Grams => Self::build_default(literals, rarity),
+            Self::NarrowGrams => Box::new(grams::Grams::new(literals, rarity, Simd::best())),
             Self::PortableGrams => Box::new(grams::Grams::new(literals, rarity, Simd::PORTABLE)),
             Self::Vectorscan => Box::new(vectorscan::Vectorscan::new(literals)?),
             Self::FullAutomaton => Box::new(automaton::Automaton::new(literals, AhoCorasickKind::DFA)?),

@@ -42,7 +42,8 @@ fn table_of_cases() {
 fn a_lone_occurrence_is_found_wherever_it_lies() {
     for (wanted, others) in ["Z", "Zq", "Zqx", "ZZZZ", "Zqxjkw"].into_iter().flat_map(|it| [(it, 1), (it, 9), (it, 90)])
     {
-        let texts = [wanted.to_owned()].into_iter().chain((0..others).map(|number| format!("#{number:02}")));
+        let other = |number| format!("#{number:0width$}", width = wanted.len().max(3) - 1);
+        let texts = [wanted.to_owned()].into_iter().chain((0..others).map(other));
         let literals: Vec<_> = texts.map(|text| Literal::anywhere(Needle::new(text.as_bytes(), false))).collect();
         let matcher = Algorithm::build_default(literals, &Rarity::learn([]));
         for length in (wanted.len()..140).chain([300]) {
@@ -53,6 +54,20 @@ fn a_lone_occurrence_is_found_wherever_it_lies() {
                 assert_eq!(hits.as_slice(), [0], "{wanted} at {at} of {length}, among {others}");
             }
         }
+    }
+}
+
+#[test]
+fn each_of_many_literals_is_found_by_filters_of_every_size() {
+    for (count, length) in [(40, 2), (300, 3), (250, 5), (400, 6), (680, 9), (900, 5), (1380, 7), (1500, 8)] {
+        let text =
+            |number: u64| (number + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).to_le_bytes().repeat(2)[..length].to_vec();
+        let literals = (0..count).map(|number| Literal::anywhere(Needle::new(&text(number), number % 3 == 0)));
+        let haystack: Vec<u8> =
+            (0..count).flat_map(|number| [text(number), vec![b'-'; number as usize % 150]].concat()).collect();
+        let mut hits = Hits::default();
+        Algorithm::build_default(literals.collect(), &Rarity::learn([])).scan(&haystack, &mut hits);
+        assert_eq!(hits.as_slice().len() as u64, count, "{count} of {length} bytes");
     }
 }
 

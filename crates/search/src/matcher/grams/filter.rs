@@ -1,9 +1,9 @@
 //! A Bloom filter of grams, with all four of a gram's bits in one word, one in each byte.
 
+use super::gram::{Folding, MULTIPLIER, hash};
+use super::runs::Runs;
 use crate::Simd;
-use crate::rarity::FOLD;
 
-const MULTIPLIER: u32 = 0x9e37_79b1;
 /// The top three bits of each byte of this second product pick the gram's bit in that byte of its word.
 const BIT_MULTIPLIER: u32 = 0x85eb_ca77;
 
@@ -11,56 +11,32 @@ pub struct Filter {
     /// There are `1 << (32 - shift)` of them.
     words: Box<[u32]>,
     shift: u32,
-    /// Folds case, and blanks the bytes past a gram's width.
-    fold: u32,
+    folding: Folding,
     width: usize,
     stride: usize,
     simd: Simd,
-    /// For each byte a bit: whether a run of it holds an inserted gram.
-    in_runs: [u32; 8],
+    runs: Runs,
 }
 
 impl Filter {
-    /// `stride` is 1, 2 or 4.
-    pub fn new(grams: usize, width: usize, stride: usize, simd: Simd) -> Self {
+    /// The grams have that width. `stride` is 1, 2 or 4.
+    pub fn new(grams: &[&[u8]], width: usize, stride: usize, simd: Simd) -> Self {
         // Past 32 KiB the table leaves the fastest cache, so it fills up further before it grows.
-        let words = grams.next_power_of_two().clamp(64, 8192).max((grams / 2).next_power_of_two());
-        let fold = FOLD | u32::MAX.unbounded_shl(8 * width as u32);
-        Self { words: vec![0; words].into(), shift: 32 - words.ilog2(), fold, width, stride, simd, in_runs: [0; 8] }
-    }
-
-    /// The folded gram at `at`. Bytes past the end count as zeros.
-    #[inline]
-    pub fn gram(&self, bytes: &[u8], at: usize) -> u32 {
-        self.fold
-            | match bytes.get(at..at + 4) {
-                Some(&[a, b, c, d]) => u32::from_le_bytes([a, b, c, d]),
-                _ => Self::padded(bytes, at),
-            }
-    }
-
-    #[cold]
-    fn padded(bytes: &[u8], at: usize) -> u32 {
-        bytes.iter().skip(at).rfold(0, |gram, &byte| gram << 8 | u32::from(byte))
-    }
-
-    #[inline]
-    pub fn hash(gram: u32) -> u32 {
-        gram.wrapping_mul(MULTIPLIER)
+        let words = grams.len().next_power_of_two().clamp(64, 8192).max((grams.len() / 2).next_power_of_two());
+        let (folding, runs) = (Folding::of_width(width), Runs::among(grams.iter().copied()));
+        let mut filter =
+            Self { words: vec![0; words].into(), shift: 32 - words.ilog2(), folding, width, stride, simd, runs };
+        for gram in grams {
+            let (word, bits) = filter.place(folding.gram(gram, 0));
+            filter.words[word] |= bits;
+        }
+        filter
     }
 
     #[inline]
     fn place(&self, gram: u32) -> (usize, u32) {
         let bits = gram.wrapping_mul(BIT_MULTIPLIER).to_le_bytes().map(|byte| 1 << (byte >> 5));
-        ((Self::hash(gram) >> self.shift) as usize, u32::from_le_bytes(bits))
-    }
-
-    pub fn insert(&mut self, gram: u32) {
-        let (word, bits) = self.place(gram);
-        self.words[word] |= bits;
-        for byte in [gram as u8, gram as u8 & !(FOLD as u8)] {
-            self.in_runs[usize::from(byte / 32)] |= u32::from(self.gram(&[byte; 4], 0) == gram) << (byte % 32);
-        }
+        ((hash(gram) >> self.shift) as usize, u32::from_le_bytes(bits))
     }
 
     /// Calls `passed` with every multiple of the stride at which an inserted gram may start.
@@ -83,7 +59,7 @@ impl Filter {
 
     fn scan_singly(&self, haystack: &[u8], mut at: usize, passed: &mut impl FnMut(usize)) {
         while at + self.width <= haystack.len() {
-            let (word, bits) = self.place(self.gram(haystack, at));
+            let (word, bits) = self.place(self.folding.gram(haystack, at));
             if self.words[word] & bits == bits {
                 passed(at);
             }
@@ -97,7 +73,7 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use super::{BIT_MULTIPLIER, Filter, MULTIPLIER};
-    use crate::simd::{load, load_words, run_length};
+    use crate::simd::{load, load_words};
 
     /// A block is 32 positions, and its last gram needs three bytes more.
     const SPAN: usize = 35;
@@ -109,7 +85,7 @@ mod avx2 {
         let (stride, table) = (4 / PHASES, &filter.words[..]);
         let splat = |value: u32| _mm256_set1_epi32(value as i32);
         let [fold, multiplier, shift, bit_multiplier] =
-            [splat(filter.fold), splat(MULTIPLIER), splat(filter.shift), splat(BIT_MULTIPLIER)];
+            [splat(filter.folding.0), splat(MULTIPLIER), splat(filter.shift), splat(BIT_MULTIPLIER)];
         let (low_three, bit_of) = (_mm256_set1_epi8(7), _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64));
         let test = |grams: __m256i| {
             let grams = _mm256_or_si256(grams, fold);
@@ -125,15 +101,8 @@ mod avx2 {
             _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(missing, _mm256_setzero_si256()))) as u8
         };
         let mut at = 0;
-        while let Some(block) = haystack.get(at..at + SPAN) {
-            if block[0] == block[SPAN - 1] && filter.in_runs[usize::from(block[0] / 32)] >> (block[0] % 32) & 1 == 0 {
-                // A gram that starts in the last bytes of a run may reach past it.
-                let skipped = run_length(&haystack[at..]).saturating_sub(4);
-                if skipped > 0 {
-                    at += skipped;
-                    continue;
-                }
-            }
+        while at + SPAN <= haystack.len() {
+            at += filter.runs.skip(&haystack[at..]);
             // Testing many blocks before looking at any keeps mispredicted branches out of the loads' way.
             let (start, mut masks) = (at, [0_u8; 32]);
             for masks in masks.as_chunks_mut::<PHASES>().0 {

@@ -4,10 +4,14 @@
 //! the one before. Here positions are independent, so eight are tested at once, against a table
 //! that fits the first-level cache. Longer literals let the scan skip positions: with a stride of
 //! two, each literal enters its rarest gram at an even place and its rarest at an odd one, and one
-//! of them must meet a tested position. Few or short literals go in `buckets` instead.
+//! of them must meet a tested position. Few or short literals go in `buckets` instead. With AVX-512,
+//! `parity` takes the place of the filter for all but the largest sets.
 
 mod buckets;
 mod filter;
+mod gram;
+mod parity;
+mod runs;
 mod table;
 
 use smallvec::SmallVec;
@@ -52,13 +56,24 @@ fn is_short((_, literal): &Numbered<'_>) -> bool {
     literal.needle.bytes().len() <= 4
 }
 
+fn is_tiny((_, literal): &Numbered<'_>) -> bool {
+    matches!(literal.needle.bytes().len(), 2 | 3)
+}
+
+/// So many literals of two or three bytes let most positions through buckets, but not through a parity filter.
+fn crowd_buckets(literals: &[Numbered<'_>], simd: Simd) -> bool {
+    simd.has_avx512() && literals.iter().filter(|literal| is_tiny(literal)).count() > FEW
+}
+
 impl Grams {
     pub fn new(literals: Vec<Literal>, rarity: &Rarity, simd: Simd) -> Self {
         let (head, rest): (Vec<_>, Vec<_>) = (0..).zip(&literals).partition(|(_, literal)| literal.is_near_start());
+        let are_many_tiny = crowd_buckets(&rest, simd);
+        let (tiny, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|literal| are_many_tiny && is_tiny(literal));
         // Short literals would keep a table of many long ones from skipping positions.
         let are_many_long = rest.iter().filter(|literal| !is_short(literal)).count() > FEW;
         let (short, rest) = rest.into_iter().partition(|literal| are_many_long && is_short(literal));
-        let parts: [Vec<Numbered<'_>>; 3] = [rest, short, head];
+        let parts: [Vec<Numbered<'_>>; 4] = [rest, short, tiny, head];
         let passes: SmallVec<_> = parts.iter().filter_map(|part| Pass::new(part, rarity, simd)).collect();
         let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
         let brief = (passes.len() > 1).then(|| (0..).zip(&literals).filter(fits).collect::<Vec<_>>());
@@ -70,7 +85,8 @@ impl Grams {
 impl Pass {
     fn new(literals: &[Numbered<'_>], rarity: &Rarity, simd: Simd) -> Option<Self> {
         let reach = literals.iter().map(|(_, literal)| literal.end as usize).max()?;
-        let most_in_buckets = if literals.iter().any(is_short) { MOST_IN_BUCKETS } else { FEW };
+        let suits_parity = literals.iter().all(is_tiny) && crowd_buckets(literals, simd);
+        let most_in_buckets = if literals.iter().any(is_short) && !suits_parity { MOST_IN_BUCKETS } else { FEW };
         let method = match literals {
             &[(index, _)] => Method::One(index),
             _ if literals.len() <= most_in_buckets => Method::Buckets(Box::new(Buckets::new(literals, rarity, simd))),
