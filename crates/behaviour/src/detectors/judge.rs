@@ -79,8 +79,9 @@ impl Judge {
         let (Case { detector, current, previous }, mut findings) = (case, Vec::new());
         current.take_in(window, |key, tally| {
             let earlier = previous.as_ref().and_then(|window| window.get(key));
-            if tally.count.saturating_add(earlier.map_or(0, |earlier| earlier.count)) >= detector.least_count() {
-                let both = earlier.cloned().map(|mut both| {
+            if tally.count.saturating_add(earlier.as_ref().map_or(0, |earlier| earlier.count)) >= detector.least_count()
+            {
+                let both = earlier.map(Cow::into_owned).map(|mut both| {
                     both.merge(tally);
                     both
                 });

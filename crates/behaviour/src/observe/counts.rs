@@ -28,10 +28,10 @@ impl Counts {
         (self.home)(host)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, measure: Measure, time: Timestamp, key: Key, add: impl FnOnce(&mut Tally) -> &mut Tally) {
         if self.is_wanted[measure as usize] {
-            add(self.collector.tally(measure as usize, time, key));
+            self.collector.count(measure as usize, time, key, add);
         }
     }
 }

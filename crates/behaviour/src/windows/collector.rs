@@ -26,10 +26,10 @@ impl Collector {
     }
 
     #[inline(always)]
-    pub fn tally(&mut self, series: usize, time: Timestamp, key: Key) -> &mut Tally {
+    pub fn count(&mut self, series: usize, time: Timestamp, key: Key, add: impl FnOnce(&mut Tally) -> &mut Tally) {
         let (Series { seconds, open }, now) = (&mut self.series[series], time.seconds());
         let window = open.entry(now - now % *seconds).or_insert_with(|| Window::around(now, *seconds, self.most_keys));
-        window.tally(key).touch(time)
+        window.change(key, |_, tally| _ = add(tally.touch(time)));
     }
 
     /// Takes the windows that have ended by `now`, each with its series. With `None` that is all of them.

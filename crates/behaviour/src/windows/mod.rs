@@ -6,6 +6,7 @@
 
 mod collector;
 mod merger;
+mod packed;
 mod sketch;
 mod tallies;
 mod tally;

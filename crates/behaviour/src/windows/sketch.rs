@@ -20,6 +20,10 @@ impl<const N: usize> Smallest<N> {
     /// Gives the number's place, if it is new and small enough.
     #[inline]
     pub fn insert(&mut self, number: u32) -> Option<usize> {
+        if self.0.is_empty() {
+            self.0.push(number);
+            return Some(0);
+        }
         if self.0.get(N - 1).is_some_and(|&largest| number >= largest) {
             return None;
         }
@@ -33,6 +37,7 @@ impl<const N: usize> Smallest<N> {
         other.0.iter().for_each(|&number| _ = self.insert(number));
     }
 
+    #[inline]
     pub fn numbers(&self) -> &[u32] {
         &self.0
     }
@@ -162,7 +167,6 @@ impl From<Sketch> for Option<Sample> {
 }
 
 impl Sketch {
-    /// Inlined, the first item is made in its place. Reading it back would wait for the new tally's memory.
     #[inline(always)]
     pub fn insert(&mut self, item: Item) {
         if let Self::Empty = self { *self = Self::One(item) } else { self.insert_another(item) }

@@ -2,22 +2,68 @@
 //!
 //! Most keys come once or twice, so the cost is in making room. Here growing moves only a small index.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use search::prefetch;
 
+use super::packed::{Packed, PackedKey};
 use super::{Key, Tally, lighter_half};
 
-const CHUNK: usize = 256;
+const CHUNK: usize = 1024;
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Packed(Packed),
+    Whole(Box<(Key, Tally)>),
+}
+
+impl Slot {
+    #[inline(always)]
+    fn new(key: Key, tally: Tally) -> Self {
+        let packed = PackedKey::of(&key).and_then(|key| Packed::of(key, &tally));
+        packed.map_or_else(|| Self::Whole(Box::new((key, tally))), Self::Packed)
+    }
+
+    #[inline(always)]
+    fn has(&self, key: &Key) -> bool {
+        match self {
+            Self::Packed(packed) => Some(packed.key) == PackedKey::of(key),
+            Self::Whole(entry) => entry.0 == *key,
+        }
+    }
+
+    fn count(&self) -> u64 {
+        match self {
+            Self::Packed(packed) => packed.count.into(),
+            Self::Whole(entry) => entry.1.count,
+        }
+    }
+
+    #[inline]
+    fn entry(&self) -> Cow<'_, (Key, Tally)> {
+        match self {
+            Self::Packed(packed) => Cow::Owned((packed.key.unpack(), packed.tally())),
+            Self::Whole(entry) => Cow::Borrowed(entry),
+        }
+    }
+
+    #[inline]
+    fn into_entry(self) -> (Key, Tally) {
+        match self {
+            Self::Packed(packed) => (packed.key.unpack(), packed.tally()),
+            Self::Whole(entry) => *entry,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Tallies {
     hasher: RandomState,
     /// Part of each key's hash, and its place.
     index: HashTable<(u32, u32)>,
-    chunks: Vec<Vec<(Key, Tally)>>,
+    chunks: Vec<Vec<Slot>>,
 }
 
 #[inline]
@@ -31,63 +77,78 @@ impl Tallies {
         self.index.len()
     }
 
-    #[inline]
+    #[inline(always)]
+    fn tag_of(&self, key: &Key) -> u32 {
+        PackedKey::of(key).map_or_else(|| self.hasher.hash_one(key), |key| self.hasher.hash_one(key.as_number())) as u32
+    }
+
+    #[inline(always)]
     fn place_of(&self, tag: u32, key: &Key) -> Option<usize> {
-        let is_key = |place: usize| self.chunks[place / CHUNK][place % CHUNK].0 == *key;
-        let found = self.index.find(spread(tag), |&(known, place)| known == tag && is_key(place as usize));
-        found.map(|&(_, place)| place as usize)
+        let mut alike = self.index.iter_hash(spread(tag)).filter(|&&(known, _)| known == tag);
+        alike.find_map(|&(_, place)| {
+            Some(place as usize).filter(|place| self.chunks[place / CHUNK][place % CHUNK].has(key))
+        })
     }
 
-    pub fn get(&self, key: &Key) -> Option<&Tally> {
-        let place = self.place_of(self.hasher.hash_one(key) as u32, key)?;
-        Some(&self.chunks[place / CHUNK][place % CHUNK].1)
+    #[inline]
+    pub fn get(&self, key: &Key) -> Option<Cow<'_, Tally>> {
+        let place = self.place_of(self.tag_of(key), key)?;
+        Some(match &self.chunks[place / CHUNK][place % CHUNK] {
+            Slot::Packed(packed) => Cow::Owned(packed.tally()),
+            Slot::Whole(entry) => Cow::Borrowed(&entry.1),
+        })
+    }
+
+    /// Changes the key's tally, which begins empty.
+    #[inline(always)]
+    pub fn change(&mut self, key: Key, change: impl FnOnce(&Key, &mut Tally)) {
+        let tag = self.tag_of(&key);
+        let slot = self.place_of(tag, &key).map(|place| &mut self.chunks[place / CHUNK][place % CHUNK]);
+        let mut tally = match slot {
+            Some(Slot::Whole(entry)) => return change(&key, &mut entry.1),
+            Some(Slot::Packed(packed)) => packed.tally(),
+            None => Tally::default(),
+        };
+        change(&key, &mut tally);
+        match slot {
+            Some(slot) => *slot = Slot::new(key, tally),
+            None => self.push(tag, Slot::new(key, tally)),
+        }
     }
 
     #[inline(always)]
-    pub fn get_or_begin(&mut self, key: Key) -> &mut Tally {
-        let tag = self.hasher.hash_one(&key) as u32;
-        let place = self.place_of(tag, &key).unwrap_or_else(|| self.begin(tag, key, Tally::default()));
-        &mut self.chunks[place / CHUNK][place % CHUNK].1
-    }
-
-    #[inline(always)]
-    fn begin(&mut self, tag: u32, key: Key, tally: Tally) -> usize {
+    fn push(&mut self, tag: u32, slot: Slot) {
         let place = self.len();
         self.index.insert_unique(spread(tag), (tag, place as u32), |&(tag, _)| spread(tag));
         if place.is_multiple_of(CHUNK) {
             // A quiet window stays small.
             self.chunks.push(Vec::with_capacity(place.min(CHUNK)));
         }
-        let chunk = &mut self.chunks[place / CHUNK];
-        chunk.push((key, tally));
-        chunk.spare_capacity_mut().iter().skip(1).take(1).for_each(prefetch);
-        place
+        self.chunks[place / CHUNK].push(slot);
     }
 
     /// Forgets the half that has the lowest counts, and says how many that were.
     pub fn shed(&mut self) -> usize {
-        let mut is_light = lighter_half(self.iter().map(|(_, tally)| tally.count).collect());
-        let before = self.len();
-        self.index.clear();
-        let entries = std::mem::take(&mut self.chunks).into_iter().flatten();
-        for (key, tally) in entries.filter(|(_, tally)| !is_light(tally.count)) {
-            self.begin(self.hasher.hash_one(&key) as u32, key, tally);
-        }
-        before - self.len()
+        let mut is_light = lighter_half(self.chunks.iter().flatten().map(Slot::count).collect());
+        let mut tags = vec![0; self.len()];
+        self.index.drain().for_each(|(tag, place)| tags[place as usize] = tag);
+        let slots = std::mem::take(&mut self.chunks).into_iter().flatten().zip(&tags);
+        slots.filter(|(slot, _)| !is_light(slot.count())).for_each(|(slot, &tag)| self.push(tag, slot));
+        tags.len() - self.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &(Key, Tally)> {
-        self.chunks.iter().flatten()
+    pub fn iter(&self) -> impl Iterator<Item = Cow<'_, (Key, Tally)>> {
+        self.chunks.iter().flatten().map(Slot::entry)
     }
 
     pub fn into_entries(self) -> impl Iterator<Item = (Key, Tally)> {
-        self.chunks.into_iter().flatten()
+        self.chunks.into_iter().flatten().map(Slot::into_entry)
     }
 }
 
 impl PartialEq for Tallies {
     fn eq(&self, other: &Self) -> bool {
-        self.len() == other.len() && self.iter().all(|(key, tally)| other.get(key) == Some(tally))
+        self.len() == other.len() && self.iter().all(|entry| other.get(&entry.0).as_deref() == Some(&entry.1))
     }
 }
 

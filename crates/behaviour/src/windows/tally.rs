@@ -1,6 +1,5 @@
 //! What is counted for one host in one window.
 
-use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use super::sketch::Smallest;
 use super::{Item, Service, Sketch};
 
 /// A host, and what sets one of its tallies apart from another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub host: IpAddr,
     pub peer: Option<IpAddr>,
@@ -25,17 +24,6 @@ impl Key {
     }
 }
 
-impl Hash for Key {
-    /// In whole words, which is several times quicker than field by field.
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u128(Address::from(self.host).as_u128());
-        self.peer.iter().for_each(|&peer| state.write_u128(Address::from(peer).as_u128()));
-        state.write_u32(self.service.map_or(0, |service| u32::from(service.protocol) << 16 | u32::from(service.port)));
-        self.name.iter().for_each(|name| state.write(name));
-    }
-}
-
 /// The most moments that a tally keeps.
 pub const MOMENTS: usize = 64;
 
@@ -46,11 +34,11 @@ pub struct Tally {
     /// A second sum, such as of bytes.
     pub amount: u64,
     /// In microseconds since 1970.
-    first: u64,
-    last: u64,
-    peers: Sketch,
-    values: Sketch,
-    moments: Smallest<MOMENTS>,
+    pub(super) first: u64,
+    pub(super) last: u64,
+    pub(super) peers: Sketch,
+    pub(super) values: Sketch,
+    pub(super) moments: Smallest<MOMENTS>,
 }
 
 impl Default for Tally {
@@ -113,6 +101,7 @@ impl Tally {
         if *self == Self::default() { *self = other } else { self.merge(&other) }
     }
 
+    #[inline]
     pub fn first(&self) -> Timestamp {
         Timestamp(self.first)
     }
@@ -138,6 +127,7 @@ impl Tally {
     }
 
     /// The earliest seconds in which anything was seen, in order.
+    #[inline]
     pub fn moments(&self) -> &[u32] {
         self.moments.numbers()
     }

@@ -21,8 +21,9 @@ fn add_up(events: &[(u64, u32, u32)], workers: usize) -> Vec<(usize, Window)> {
         let mut collector = Collector::new([10], ROOMY);
         for (index, &(time, number, peer)) in events.iter().enumerate() {
             if index % workers == worker {
-                let tally = collector.tally(0, at(time), host(number)).add(1, peer.into());
-                tally.see_peer(Address::ipv4(peer)).see_moment(at(time));
+                collector.count(0, at(time), host(number), |tally| {
+                    tally.add(1, peer.into()).see_peer(Address::ipv4(peer)).see_moment(at(time))
+                });
             }
             whole.extend(merger.hand_in(worker, Some(at(time)), collector.take(Some(at(time)))));
         }
@@ -33,6 +34,29 @@ fn add_up(events: &[(u64, u32, u32)], workers: usize) -> Vec<(usize, Window)> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_window_keeps_each_tally_as_it_is_however_it_stores_it(
+        events in prop::collection::vec((0..6_u32, 0..3_u16, 0..5_u8, prop_oneof![0..3_u64, 0..1_u64 << 33]), 0..200),
+    ) {
+        let (mut window, mut model) = (Window::around(0, 10, ROOMY), std::collections::BTreeMap::<Key, Tally>::new());
+        for (number, port, kind, size) in events {
+            let service = Service { protocol: 6, port };
+            let peer = if number == 5 { Address::ipv6(1) } else { Address::ipv4(port.into()) };
+            let key = Key { peer: (number > 2).then(|| peer.to_ip()), service: (port > 0).then_some(service), ..host(number) };
+            let add = |tally: &mut Tally| _ = match (kind, tally.touch(Timestamp(size))) {
+                (0, tally) => tally.add(size, 0),
+                (1, tally) => tally.add(1, size),
+                (2, tally) => tally.see_peer(peer),
+                (3, tally) => tally.see_value(Item::Service(service)),
+                (_, tally) => tally.see_moment(Timestamp(size)),
+            };
+            add(model.entry(key.clone()).or_default());
+            window.change(key.clone(), |_, tally| add(tally));
+            prop_assert_eq!(&*window.get(&key).unwrap(), &model[&key]);
+        }
+        prop_assert_eq!(window.into_tallies().collect::<std::collections::BTreeMap<_, _>>(), model);
+    }
 
     #[test]
     fn the_sum_is_the_same_for_any_number_of_workers_and_survives_encoding(
@@ -81,8 +105,8 @@ fn a_sketch_is_exact_at_first_and_close_after() {
 #[test]
 fn a_full_window_keeps_its_heaviest_tallies() {
     let mut window = Window::around(0, 10, 100);
-    window.tally(host(0)).add(5, 0);
-    (1..10_000).for_each(|number| _ = window.tally(host(number)).add(1, 0));
+    window.change(host(0), |_, tally| _ = tally.add(5, 0));
+    (1..10_000).for_each(|number| window.change(host(number), |_, tally| _ = tally.add(1, 0)));
     assert!(window.keys() <= 100);
     assert_eq!((window.get(&host(0)).unwrap().count, window.evicted as usize + window.keys()), (5, 10_000));
 }
@@ -92,7 +116,7 @@ fn windows_close_after_the_clock_steps_back() {
     let (mut collector, mut merger) = (Collector::new([10], ROOMY), Merger::new(1));
     let mut starts = Vec::new();
     for time in [1000, 4_000_000_000, 1001, 1020] {
-        collector.tally(0, at(time), host(1));
+        collector.count(0, at(time), host(1), |tally| tally);
         let whole = merger.hand_in(0, Some(at(time)), collector.take(Some(at(time))));
         starts.extend(whole.iter().map(|(_, window)| window.start));
     }

@@ -1,5 +1,7 @@
 //! One span of time, with a bounded number of tallies.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wire::Timestamp;
 
@@ -38,15 +40,20 @@ impl Window {
         Self { start: time - time % seconds.max(1), seconds, evicted: 0, most_keys, tallies: Tallies::default() }
     }
 
+    /// Changes the key's tally, which begins empty.
     #[inline(always)]
-    pub fn tally(&mut self, key: Key) -> &mut Tally {
+    pub fn change(&mut self, key: Key, change: impl FnOnce(&Key, &mut Tally)) {
         if self.tallies.len() >= self.most_keys && self.tallies.get(&key).is_none() {
             self.evicted += self.tallies.shed() as u64;
         }
-        self.tallies.get_or_begin(key)
+        self.tallies.change(key, change);
     }
 
-    pub fn get(&self, key: &Key) -> Option<&Tally> {
+    pub fn absorb(&mut self, key: Key, other: Tally) {
+        self.change(key, |_, tally| tally.absorb(other));
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Cow<'_, Tally>> {
         self.tallies.get(key)
     }
 
@@ -70,12 +77,13 @@ impl Window {
         self.evicted += other.evicted;
         if self.keys() == 0 && other.keys() <= self.most_keys {
             self.tallies = other.tallies;
-            return self.tallies.iter().for_each(|(key, tally)| grown(key, tally));
+            return self.tallies.iter().for_each(|entry| grown(&entry.0, &entry.1));
         }
         for (key, news) in other.into_tallies() {
-            let tally = self.tally(key.clone());
-            tally.absorb(news);
-            grown(&key, tally);
+            self.change(key, |key, tally| {
+                tally.absorb(news);
+                grown(key, tally);
+            });
         }
     }
 
@@ -107,7 +115,7 @@ impl Window {
             return Err(E::custom(format!("a window of version {version}, not {VERSION}")));
         }
         let mut window = Self::around(start, seconds, most_keys);
-        tallies.into_iter().for_each(|(key, tally)| window.tally(key).absorb(tally));
+        tallies.into_iter().for_each(|(key, tally)| window.absorb(key, tally));
         Ok(window)
     }
 }

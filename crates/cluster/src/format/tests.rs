@@ -31,7 +31,7 @@ fn windows_are_shared_out_by_host_and_add_up_again() {
     let mut window = Window::around(600, 10, usize::MAX);
     for number in 0..40_000 {
         let host = IpAddr::V4(Ipv4Addr::from_bits(number));
-        window.tally(Key { host, peer: None, service: None, name: None }).add(number.into(), 1);
+        window.change(Key { host, peer: None, service: None, name: None }, |_, tally| _ = tally.add(number.into(), 1));
     }
     let (mut packer, mut messages) = (WindowPacker::new("north", Run(1)), Vec::new());
     let mut send = |shard, value: &[u8]| messages.push((shard, Windows::decode(value, usize::MAX).unwrap()));

@@ -102,7 +102,7 @@ impl WindowPacker {
         let mut parts = vec![empty.clone(); self.shards.len()];
         for (key, tally) in window.into_tallies() {
             let index = usize::from(shard_of(key.host));
-            parts[index].tally(key).absorb(tally);
+            parts[index].absorb(key, tally);
             if parts[index].keys() == TALLIES_PER_PART {
                 self.shards[index].add(series, &std::mem::replace(&mut parts[index], empty.clone()), send)?;
             }

@@ -38,7 +38,10 @@ impl Log {
     /// The sensor counts something at `second`, and then says that it has come to `reached`, or that it has finished.
     fn count(&mut self, sensor: u64, what: (Measure, u64), fill: impl Fn(&mut Tally), reached: Option<u64>) {
         let (key, mut collector) = (Key { service: Some(SSH), ..Key::of(HOST.into()) }, Collector::new([5], 9));
-        fill(collector.tally(0, Timestamp((START + what.1) * 1_000_000), key));
+        collector.count(0, Timestamp((START + what.1) * 1_000_000), key, |tally| {
+            fill(tally);
+            tally
+        });
         let (_, window) = collector.take(None).remove(0);
         self.packer(sensor).add(what.0 as usize, window, &mut |_, _| unreachable!()).unwrap();
         self.beat(sensor, reached);

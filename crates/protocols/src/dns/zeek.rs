@@ -65,6 +65,10 @@ impl Message {
             let asked = pending.iter().position(|query| query.header.id == self.header.id);
             write(time, asked.map(|at| &pending[at]), Some(self), scribe);
             asked.map(|at| pending.remove(at));
+            if pending.is_empty() {
+                // Most flows have no second query, and stay in the table for minutes.
+                notes.finish(scribe);
+            }
             return;
         }
         if pending.len() == MAX_PENDING {

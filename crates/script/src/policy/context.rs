@@ -98,13 +98,13 @@ pub const METHODS: &[(&str, &str, Method)] = &[
     }),
     ("counter", "add", |context, call| {
         let (host, amount): (LuaString, Option<u64>) = call.after_self()?;
-        context.tally(call.index, &host)?.add(1, amount.unwrap_or(1));
+        context.count(call.index, &host, |tally| tally.add(1, amount.unwrap_or(1)))?;
         call.give(())
     }),
     ("counter", "see", |context, call| {
         let (host, value): (LuaString, LuaString) = call.after_self()?;
         let value = Item::Text(kept(&value.as_bytes())?);
-        context.tally(call.index, &host)?.add(1, 0).see_value(value);
+        context.count(call.index, &host, |tally| tally.add(1, 0).see_value(value))?;
         call.give(())
     }),
     ("field", "request", |context, call| context.field(call, Direction::ToServer)),
@@ -129,10 +129,11 @@ impl Context<'_> {
         self.script.tables[index].at(self.occasion.time.seconds())
     }
 
-    fn tally(&mut self, index: usize, host: &LuaString) -> Result<&mut Tally> {
+    fn count(&mut self, index: usize, host: &LuaString, add: impl FnOnce(&mut Tally) -> &mut Tally) -> Result<()> {
         let (_, collector) =
             self.in_order.as_mut().ok_or_else(|| Error::runtime("a report cannot add to a counter"))?;
-        Ok(collector.tally(self.script.first_series + index, self.occasion.time, Key::of(address(host)?)))
+        collector.count(self.script.first_series + index, self.occasion.time, Key::of(address(host)?), add);
+        Ok(())
     }
 
     fn field(&self, call: &Call<'_>, direction: Direction) -> Result<MultiValue> {
