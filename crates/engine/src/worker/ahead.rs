@@ -1,7 +1,7 @@
 //! Frames that are decoded before their turn, so that what they will need is on its way from memory.
 //!
 //! Each fetch needs the result of the one before: the slot in the index, the flow, its session and parser, and then its
-//! oldest transaction. A frame takes one such step every few frames, while others are worked on.
+//! buffers and oldest transaction. A frame takes one such step every few frames, while others are worked on.
 
 use flow::{Entry, FlowTable, Handle, Lookup};
 use output::TrafficLogs;
@@ -21,7 +21,8 @@ const FLOWS_IN_CACHE: u64 = 256;
 pub(super) struct Waiting<'a> {
     pub packet: Packet<'a>,
     pub lookup: Option<Lookup>,
-    has_transactions: bool,
+    /// Whether its flow has a TCP session, and so more to fetch.
+    is_connection: bool,
 }
 
 pub(super) struct Ahead<'a> {
@@ -33,7 +34,7 @@ pub(super) struct Ahead<'a> {
 impl<'a> Ahead<'a> {
     pub fn new() -> Self {
         let packet = Packet::new(&Frame::new(&[], LinkType::RAW, Timestamp::default(), 0));
-        Self { ring: [Waiting { packet, lookup: None, has_transactions: false }; RING], decoded: 0, taken: 0 }
+        Self { ring: [Waiting { packet, lookup: None, is_connection: false }; RING], decoded: 0, taken: 0 }
     }
 
     /// The frame that [`Self::next`] gave last.
@@ -77,12 +78,11 @@ impl<'a> Ahead<'a> {
         }
         let likely = |waiting: &Waiting<'_>| flows.place(waiting.lookup.as_ref()?.likely)?.as_ref();
         let waiting = &mut self.ring[third];
-        waiting.has_transactions = likely(waiting).is_some_and(|entry| fetch_parts(entry, traffic));
+        waiting.is_connection = likely(waiting).is_some_and(|entry| fetch_parts(entry, traffic));
 
-        if self.ring[fourth].has_transactions
-            && let Some(parser) = likely(&self.ring[fourth]).and_then(|entry| entry.upper.session.parser())
-        {
-            parser.tx(0).into_iter().for_each(prefetch);
+        if let Some(entry) = Some(&self.ring[fourth]).filter(|waiting| waiting.is_connection).and_then(likely) {
+            entry.flow.tcp.iter().for_each(|session| session.buffers().for_each(prefetch));
+            entry.upper.session.parser().and_then(|parser| parser.tx(0)).into_iter().for_each(prefetch);
         }
     }
 }
@@ -101,12 +101,12 @@ impl Worker {
     }
 }
 
-/// Fetches what a flow points to. Says whether it is a connection that may have transactions.
+/// Fetches what a flow points to. Says whether that includes a TCP session.
 #[inline(always)]
 fn fetch_parts(entry: &Entry<Upper>, traffic: Option<&TrafficLogs>) -> bool {
     let (tcp, parser) = (entry.flow.tcp.as_deref(), entry.upper.session.parser());
     tcp.into_iter().for_each(prefetch);
     parser.into_iter().for_each(prefetch);
     traffic.and_then(|logs| logs.place(entry.upper.conn)).into_iter().for_each(prefetch);
-    tcp.is_some() && parser.is_some()
+    tcp.is_some()
 }

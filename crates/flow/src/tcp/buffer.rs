@@ -41,24 +41,52 @@ pub(super) struct Overlap {
 
 #[derive(Debug, Default)]
 pub(super) struct Buffer {
-    /// Sorted and disjoint. Each block lies in one region.
-    regions: SmallVec<[Region; 1]>,
-    pub held: Intervals,
+    /// Most streams are empty most of the time, and a closed one stays in the table for a minute.
+    contents: Option<Box<Contents>>,
     /// How much had gathered when it was last emptied.
     usual_size: u32,
 }
 
+#[derive(Debug, Default)]
+struct Contents {
+    /// Sorted and disjoint. Each block lies in one region.
+    regions: SmallVec<[Region; 1]>,
+    held: Intervals,
+}
+
 impl Buffer {
+    /// The runs of bytes held, in order, with a hole between each and the next.
+    #[inline]
+    pub fn blocks(&self) -> &[Range<u64>] {
+        self.contents.as_ref().map_or(&[], |contents| contents.held.blocks())
+    }
+
+    /// The runs that end after `offset`.
+    #[inline]
+    pub fn blocks_after(&self, offset: u64) -> &[Range<u64>] {
+        self.contents.as_ref().map_or(&[], |contents| contents.held.blocks_after(offset))
+    }
+
     /// The offset after the last byte held.
     #[inline]
     pub fn end(&self) -> Option<u64> {
-        self.held.blocks().last().map(|block| block.end)
+        self.blocks().last().map(|block| block.end)
+    }
+
+    #[inline]
+    pub fn place(&self) -> Option<&impl Sized> {
+        self.contents.as_deref()
+    }
+
+    #[inline]
+    fn regions(&self) -> &[Region] {
+        self.contents.as_ref().map_or(&[], |contents| &contents.regions)
     }
 
     /// The bytes of part of a block.
     #[inline]
     pub fn bytes(&self, range: Range<u64>) -> &[u8] {
-        let region = self.regions.iter().rfind(|region| region.start <= range.start);
+        let region = self.regions().iter().rfind(|region| region.start <= range.start);
         region.and_then(|region| region.bytes.get(region.indices(&range))).unwrap_or_default()
     }
 
@@ -74,20 +102,42 @@ impl Buffer {
         replaces: impl Fn(&Range<u64>) -> u64,
     ) -> Result<Overlap, TooManyHoles> {
         let new = start..start + data.len() as u64;
-        match self.regions.last_mut() {
-            Some(last) if last.end() == start && self.held.append(new.clone()) => last.bytes.extend_from_slice(data),
-            None if start == base && self.held.append(new.clone()) => {
+        let contents = &mut **self.contents.get_or_insert_default();
+        match contents.regions.last_mut() {
+            Some(last) if last.end() == start && contents.held.append(new.clone()) => {
+                last.bytes.extend_from_slice(data)
+            }
+            None if start == base && contents.held.append(new.clone()) => {
                 // A full segment is seldom acknowledged before the next one comes, and growing means copying.
                 let expected = (2 * data.len()).max(self.usual_size as usize);
                 let mut bytes = Vec::with_capacity(if data.len() > 1000 { expected } else { data.len() });
                 bytes.extend_from_slice(data);
-                self.regions.push(Region { start, bytes });
+                contents.regions.push(Region { start, bytes });
             }
-            _ => return self.insert_anywhere(base, new, data, max_regions, &replaces),
+            _ => return contents.insert_anywhere(base, new, data, max_regions, &replaces),
         }
         Ok(Overlap::default())
     }
 
+    pub fn discard_before(&mut self, offset: u64) {
+        if let Some(emptied) = self.contents.take_if(|contents| contents.held.blocks_after(offset).is_empty()) {
+            self.usual_size = emptied.regions.first().map_or(0, |first| first.bytes.len().min(32 << 10) as u32);
+        }
+        self.contents.iter_mut().for_each(|contents| contents.discard_before(offset));
+    }
+
+    pub fn region_count(&self) -> usize {
+        self.regions().len()
+    }
+
+    #[inline]
+    pub fn heap_size(&self) -> u64 {
+        let bytes: usize = self.regions().iter().map(|region| region.bytes.capacity()).sum();
+        self.contents.as_ref().map_or(0, |contents| size_of::<Contents>() + bytes + contents.held.heap_size()) as u64
+    }
+}
+
+impl Contents {
     #[cold]
     fn insert_anywhere(
         &mut self,
@@ -138,13 +188,8 @@ impl Buffer {
         Ok(at)
     }
 
-    pub fn discard_before(&mut self, offset: u64) {
+    fn discard_before(&mut self, offset: u64) {
         self.held.discard_before(offset);
-        if self.held.blocks().is_empty() {
-            self.usual_size = self.regions.first().map_or(0, |first| first.bytes.len().min(32 << 10) as u32);
-            self.regions = SmallVec::new();
-            return;
-        }
         self.regions.retain(|region| region.end() > offset);
         // Moving the live bytes only once as many are dead keeps the work linear.
         if let Some(first) = self.regions.first_mut()
@@ -157,14 +202,5 @@ impl Buffer {
                 first.bytes.shrink_to_fit();
             }
         }
-    }
-
-    pub fn region_count(&self) -> usize {
-        self.regions.len()
-    }
-
-    #[inline]
-    pub fn heap_size(&self) -> u64 {
-        (self.regions.iter().map(|region| region.bytes.capacity()).sum::<usize>() + self.held.heap_size()) as u64
     }
 }

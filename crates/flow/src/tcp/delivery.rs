@@ -44,7 +44,7 @@ impl TcpSession {
             return Delivery::Nothing;
         }
         let (offset, settled) = (stream.parsed, self.readable(direction, at_end));
-        let (ready, ahead) = match stream.buffer.held.blocks_after(offset) {
+        let (ready, ahead) = match stream.buffer.blocks_after(offset) {
             [block, rest @ ..] if block.start <= offset => (offset..block.end.min(settled).max(offset), rest.first()),
             blocks => (offset..offset, blocks.first()),
         };

@@ -64,7 +64,7 @@ impl TcpSession {
         let mut end = range.end;
         if self.inline {
             // Data that fills a hole must still find its neighbours.
-            let first_block = stream.buffer.held.blocks().first().filter(|block| block.start <= stream.base);
+            let first_block = stream.buffer.blocks().first().filter(|block| block.start <= stream.base);
             end = end.min(first_block.map_or(0, |block| block.end).max(acknowledged));
         }
         let moved = end > stream.inspected;
@@ -120,7 +120,7 @@ impl Stream {
 
     /// About a chunk of contiguous data around `packet`, reaching back to `message` if that is earlier.
     fn window_around(&self, packet: &Range<u64>, message: u64) -> Range<u64> {
-        let Some(block) = self.buffer.held.blocks_after(packet.start).first() else { return 0..0 };
+        let Some(block) = self.buffer.blocks_after(packet.start).first() else { return 0..0 };
         let (length, chunk) = (packet.end - packet.start, u64::from(self.chunk_size));
         let context = if length > chunk * 2 / 3 { chunk / 3 } else { chunk - length };
         let (before, after) = (packet.start.saturating_sub(block.start), block.end.saturating_sub(packet.end));

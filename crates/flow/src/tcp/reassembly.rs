@@ -48,7 +48,7 @@ impl Step<'_> {
             data = data.get(..depth.saturating_sub(start) as usize).unwrap_or_default();
             // Inline, a segment that jumps ahead must not end the inspection of those before it.
             let stream = &self.session.streams[direction];
-            let in_order = stream.buffer.held.blocks().first().filter(|block| block.start <= base);
+            let in_order = stream.buffer.blocks().first().filter(|block| block.start <= base);
             let reached = in_order.map_or(0, |block| block.end).max(self.session.acknowledged(direction));
             if !self.session.inline || start.min(depth) <= reached {
                 self.reach_depth();

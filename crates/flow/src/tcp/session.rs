@@ -83,6 +83,12 @@ impl TcpSession {
         self.streams.0.iter().map(Stream::heap_size).sum()
     }
 
+    /// Where its streams keep track of their data, so that this can be fetched ahead.
+    #[inline]
+    pub fn buffers(&self) -> impl Iterator<Item = &impl Sized> {
+        self.streams.0.iter().filter_map(|stream| stream.buffer.place())
+    }
+
     /// `ends` has the sender of each direction.
     pub(super) fn new(ends: PerDirection<Address>, settings: &TcpSettings) -> Self {
         Self {

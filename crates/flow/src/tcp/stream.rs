@@ -75,7 +75,7 @@ impl Stream {
     /// The retained bytes within `range`, with a hole between each chunk and the next.
     #[inline]
     pub fn chunks(&self, range: Range<u64>) -> impl Iterator<Item = Chunk<'_>> + Clone {
-        self.buffer.held.blocks_after(range.start).iter().map_while(move |block| {
+        self.buffer.blocks_after(range.start).iter().map_while(move |block| {
             let part = block.start.max(range.start)..block.end.min(range.end);
             (!part.is_empty()).then(|| Chunk { offset: part.start, bytes: self.buffer.bytes(part) })
         })
