@@ -4,7 +4,20 @@
 pub(crate) const FOLD: u32 = 0x2020_2020;
 
 /// Roughly how many bits of surprise a byte holds, over text and binary traffic alike.
-pub(crate) const fn surprise(byte: u8) -> u32 {
+#[inline]
+pub(crate) fn surprise(byte: u8) -> u32 {
+    static ALL: [u8; 256] = {
+        let (mut all, mut byte) = ([0; 256], 0);
+        while byte < all.len() {
+            all[byte] = guess_surprise(byte as u8);
+            byte += 1;
+        }
+        all
+    };
+    ALL[usize::from(byte)].into()
+}
+
+const fn guess_surprise(byte: u8) -> u8 {
     match byte.to_ascii_lowercase() {
         0 | b' ' => 1,
         b'e' | b't' | b'a' | b'o' | b'i' | b'n' | b's' | b'r' | b'0' | 0xff => 3,

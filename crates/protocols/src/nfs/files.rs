@@ -61,7 +61,7 @@ impl Nfs {
             }
         }
         let tx = cx.txs.find_or_push(
-            |tx| carries(tx, &request.handle, direction),
+            |tx| !is_new && carries(tx, &request.handle, direction),
             || {
                 let chunks = Chunks::default();
                 let transfer =

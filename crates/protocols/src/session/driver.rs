@@ -12,6 +12,10 @@ use super::{AppProto, Phase, Session, SessionEvent, SessionEvents, SessionSetup}
 use crate::memory::{self, Charge};
 use crate::{AnyParser, Encryption, Endpoints, Link, ProtocolId, Requests, Start, Transport, Upgrade, all, by_name};
 
+/// The most that one packet usually has a parser take, which is Brotli's widest window. Sessions are shed that far
+/// short of their cap, so that the packet which passes the mark still stays within it.
+const LARGEST_STEP: u64 = 16 << 20;
+
 /// What one packet meant to the application layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fed {
@@ -90,7 +94,8 @@ impl Driver {
     /// If some sessions must be shed, says of which protocol. `Some(None)` is of any.
     #[inline]
     pub fn crowded(&mut self) -> Option<Option<ProtocolId>> {
-        (self.overfull.is_some() || memory::held() > self.memcap).then(|| self.overfull.take())
+        let headroom = (self.memcap / 4).min(LARGEST_STEP);
+        (self.overfull.is_some() || memory::held() > self.memcap - headroom).then(|| self.overfull.take())
     }
 
     /// Frees a session's parser to make room. A stream is left to raw inspection, but a datagram can start afresh.
