@@ -30,6 +30,10 @@ impl<T> Slab<T> {
     pub fn remove(&mut self, index: u32) -> Option<T> {
         let value = self.place(index)?.take()?;
         self.free.push(index);
+        if self.free.len() == self.end as usize && self.chunks.len() > 1 {
+            // What a burst has taken is then free for other uses.
+            *self = Self::default();
+        }
         Some(value)
     }
 

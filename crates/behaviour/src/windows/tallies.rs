@@ -21,15 +21,15 @@ enum Slot {
 
 impl Slot {
     #[inline(always)]
-    fn new(key: Key, tally: Tally) -> Self {
-        let packed = PackedKey::of(&key).and_then(|key| Packed::of(key, &tally));
+    fn new(key: Key, packed: Option<PackedKey>, tally: Tally) -> Self {
+        let packed = packed.and_then(|key| Packed::of(key, &tally));
         packed.map_or_else(|| Self::Whole(Box::new((key, tally))), Self::Packed)
     }
 
     #[inline(always)]
-    fn has(&self, key: &Key) -> bool {
+    fn has(&self, key: &Key, packed: Option<PackedKey>) -> bool {
         match self {
-            Self::Packed(packed) => Some(packed.key) == PackedKey::of(key),
+            Self::Packed(own) => Some(own.key) == packed,
             Self::Whole(entry) => entry.0 == *key,
         }
     }
@@ -77,33 +77,36 @@ impl Tallies {
         self.index.len()
     }
 
+    /// The key's tag, and its place if it has one.
     #[inline(always)]
-    fn tag_of(&self, key: &Key) -> u32 {
-        PackedKey::of(key).map_or_else(|| self.hasher.hash_one(key), |key| self.hasher.hash_one(key.as_number())) as u32
-    }
-
-    #[inline(always)]
-    fn place_of(&self, tag: u32, key: &Key) -> Option<usize> {
-        let mut alike = self.index.iter_hash(spread(tag)).filter(|&&(known, _)| known == tag);
-        alike.find_map(|&(_, place)| {
-            Some(place as usize).filter(|place| self.chunks[place / CHUNK][place % CHUNK].has(key))
-        })
+    fn find(&self, key: &Key, packed: Option<PackedKey>) -> (u32, Option<usize>) {
+        let tag = packed.map_or_else(|| self.hasher.hash_one(key), |key| self.hasher.hash_one(key.as_number())) as u32;
+        for &(known, place) in self.index.iter_hash(spread(tag)) {
+            if known == tag && self.chunks[place as usize / CHUNK][place as usize % CHUNK].has(key, packed) {
+                return (tag, Some(place as usize));
+            }
+        }
+        (tag, None)
     }
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<Cow<'_, Tally>> {
-        let place = self.place_of(self.tag_of(key), key)?;
+        let place = self.find(key, PackedKey::of(key)).1?;
         Some(match &self.chunks[place / CHUNK][place % CHUNK] {
             Slot::Packed(packed) => Cow::Owned(packed.tally()),
             Slot::Whole(entry) => Cow::Borrowed(&entry.1),
         })
     }
 
-    /// Changes the key's tally, which begins empty.
+    /// Changes the key's tally, which begins empty. `make_room` is called before one begins.
     #[inline(always)]
-    pub fn change(&mut self, key: Key, change: impl FnOnce(&Key, &mut Tally)) {
-        let tag = self.tag_of(&key);
-        let slot = self.place_of(tag, &key).map(|place| &mut self.chunks[place / CHUNK][place % CHUNK]);
+    pub fn change(&mut self, key: Key, make_room: impl FnOnce(&mut Self), change: impl FnOnce(&Key, &mut Tally)) {
+        let packed = PackedKey::of(&key);
+        let (tag, place) = self.find(&key, packed);
+        if place.is_none() {
+            make_room(self);
+        }
+        let slot = place.map(|place| &mut self.chunks[place / CHUNK][place % CHUNK]);
         let mut tally = match slot {
             Some(Slot::Whole(entry)) => return change(&key, &mut entry.1),
             Some(Slot::Packed(packed)) => packed.tally(),
@@ -111,8 +114,8 @@ impl Tallies {
         };
         change(&key, &mut tally);
         match slot {
-            Some(slot) => *slot = Slot::new(key, tally),
-            None => self.push(tag, Slot::new(key, tally)),
+            Some(slot) => *slot = Slot::new(key, packed, tally),
+            None => self.push(tag, Slot::new(key, packed, tally)),
         }
     }
 

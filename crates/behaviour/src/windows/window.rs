@@ -43,10 +43,12 @@ impl Window {
     /// Changes the key's tally, which begins empty.
     #[inline(always)]
     pub fn change(&mut self, key: Key, change: impl FnOnce(&Key, &mut Tally)) {
-        if self.tallies.len() >= self.most_keys && self.tallies.get(&key).is_none() {
-            self.evicted += self.tallies.shed() as u64;
-        }
-        self.tallies.change(key, change);
+        let make_room = |tallies: &mut Tallies| {
+            if tallies.len() >= self.most_keys {
+                self.evicted += tallies.shed() as u64;
+            }
+        };
+        self.tallies.change(key, make_room, change);
     }
 
     pub fn absorb(&mut self, key: Key, other: Tally) {

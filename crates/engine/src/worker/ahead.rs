@@ -82,6 +82,7 @@ impl<'a> Ahead<'a> {
 
         if let Some(entry) = Some(&self.ring[fourth]).filter(|waiting| waiting.is_connection).and_then(likely) {
             entry.flow.tcp.iter().for_each(|session| session.buffers().for_each(prefetch));
+            traffic.and_then(|logs| logs.course(entry.upper.conn)).into_iter().for_each(prefetch);
             entry.upper.session.parser().and_then(|parser| parser.tx(0)).into_iter().for_each(prefetch);
         }
     }

@@ -19,14 +19,12 @@ impl Worker {
     /// `outer` is the frame that the packet came out of, if it is not one itself.
     #[inline]
     fn handle(&mut self, packet: &mut Packet<'_>, lookup: Option<&Lookup>, outer: Option<&Packet<'_>>) -> Fate {
-        let mut fate = Fate::default();
-        if packet.fragment.is_some() || packet.tunnel.is_some() {
-            self.handle_contents(packet, outer, &mut fate);
-        }
+        let has_contents = packet.fragment.is_some() || packet.tunnel.is_some();
+        let fate = if has_contents { self.handle_contents(packet, outer) } else { Fate::default() };
         self.stages.counters.packet(packet);
 
-        let found = lookup.and_then(|lookup| self.find_flow(lookup, packet, &mut fate));
         let mut visit = Visit::new(packet, outer, fate);
+        let found = lookup.and_then(|lookup| self.find_flow(lookup, packet, &mut visit.fate));
         match found.and_then(|(handle, direction)| Some((handle, direction, self.flows.get_mut(handle)?))) {
             Some((handle, direction, entry)) => {
                 let state = entry.flow.state;
@@ -65,7 +63,8 @@ impl Worker {
 
     /// Handles the packet that this one carries or completes. Decoding bounds how deep that goes.
     #[inline(never)]
-    fn handle_contents(&mut self, packet: &mut Packet<'_>, outer: Option<&Packet<'_>>, fate: &mut Fate) {
+    fn handle_contents(&mut self, packet: &mut Packet<'_>, outer: Option<&Packet<'_>>) -> Fate {
+        let mut fate = Fate::default();
         let reassembly = self.defragmenter.insert(packet);
         if self.defragmenter.is_barred(packet, &reassembly) && !matches!(reassembly, Reassembly::Refused) {
             fate.drop(DropReason::DefragError);
@@ -74,7 +73,10 @@ impl Worker {
         let inner = match &reassembly {
             Reassembly::Complete(datagram) => Some(datagram.decode(packet, decode)),
             Reassembly::Incomplete => packet.inner(decode),
-            Reassembly::Refused => return self.stages.except(Exception::DefragMemcap, fate, None),
+            Reassembly::Refused => {
+                self.stages.except(Exception::DefragMemcap, &mut fate, None);
+                None
+            }
         };
         if let Some(mut inner) = inner {
             let lookup = self.flows.lookup(&inner);
@@ -82,6 +84,7 @@ impl Worker {
                 fate.inner_dropped = true;
             }
         }
+        fate
     }
 
     #[inline]

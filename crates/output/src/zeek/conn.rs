@@ -45,7 +45,7 @@ pub struct Conn {
     pub last: Timestamp,
     sent: PerDirection<Sent>,
     history: History,
-    tcp: TcpCourse,
+    tcp: Option<Box<TcpCourse>>,
     /// The tunnel that it is, and the one that it lies in.
     carries: Option<Origin>,
     pub parent: Option<Uid>,
@@ -91,7 +91,7 @@ impl Conn {
             last: packet.time,
             sent: PerDirection::default(),
             history: History::default(),
-            tcp: TcpCourse::default(),
+            tcp: (packet.protocol == protocol::TCP).then(Box::default),
             carries: None,
             parent: None,
             notes: Notes::default(),
@@ -103,11 +103,16 @@ impl Conn {
         this
     }
 
+    #[inline]
+    pub fn course(&self) -> Option<&TcpCourse> {
+        self.tcp.as_deref()
+    }
+
     fn flip(&mut self) {
         std::mem::swap(&mut self.id.client, &mut self.id.server);
         self.sent.swap();
         self.history.flip();
-        self.tcp.flip();
+        self.tcp.iter_mut().for_each(|tcp| tcp.flip());
     }
 
     /// Takes a parser's word for which end is the client, unless a handshake or the ports have told.
@@ -132,7 +137,7 @@ impl Conn {
         let is_originators =
             packet.src == self.id.client.address && (!has_ports || packet.src_port == self.id.client.port);
         let direction: Direction = if is_originators { ToServer } else { ToClient };
-        if !self.tcp.is_over() {
+        if self.tcp.as_ref().is_none_or(|tcp| !tcp.is_over()) {
             self.last = self.last.max(packet.time);
         }
         self.is_damaged = !is_intact && self.id.protocol == protocol::UDP;
@@ -148,7 +153,14 @@ impl Conn {
             Network::Arp(_) | Network::None => 0,
         };
         let length = match packet.transport {
-            Transport::Tcp(tcp) if self.tcp.segment(&tcp, length, direction, &mut self.history) => length,
+            Transport::Tcp(tcp) => {
+                let course = self.tcp.as_mut();
+                if course.is_some_and(|course| course.segment(&tcp, length, direction, &mut self.history)) {
+                    length
+                } else {
+                    0
+                }
+            }
             Transport::Udp(_) => {
                 self.history.once(b'D', direction);
                 self.carries = self.carries.or(packet.tunnel.map(|tunnel| tunnel.origin));
@@ -166,7 +178,7 @@ impl Conn {
 
     fn state(&self) -> &'static str {
         match (self.id.protocol, self.sent.0.map(|sent| sent.packets > 0)) {
-            (protocol::TCP, _) => self.tcp.summary(&self.history),
+            _ if let Some(tcp) = &self.tcp => tcp.summary(&self.history),
             (protocol::UDP, [true, true]) => "SF",
             (protocol::UDP, [true, false]) => "S0",
             (protocol::UDP, [false, true]) => "SHR",
@@ -199,9 +211,9 @@ impl Conn {
             _ => None,
         });
         let services = [app.original, app.id.and(app.name)].map(|name| name.map(|name| self.service(name)));
-        let sizes = match self.id.protocol {
-            protocol::TCP => self.tcp.sizes().0,
-            _ => self.sent.0.map(|sent| sent.payload),
+        let (sizes, missed) = match &self.tcp {
+            Some(tcp) => (tcp.sizes().0, tcp.missed),
+            None => (self.sent.0.map(|sent| sent.payload), 0),
         };
         let [is_local_client, is_local_server] = [self.id.client, self.id.server].map(|end| logs.is_local(end.address));
         logs.row(Table::Conn, self.start, &mut |row| {
@@ -217,7 +229,7 @@ impl Conn {
                 true => row.put(Interval::between(self.start, self.last)).put(sizes[0]).put(sizes[1]),
                 false => row.skip(3),
             };
-            row.put(self.state()).put(is_local_client).put(is_local_server).put(self.tcp.missed);
+            row.put(self.state()).put(is_local_client).put(is_local_server).put(missed);
             row.put(Some(self.history.letters()).filter(|letters| !letters.is_empty()));
             self.sent.0.iter().for_each(|sent| _ = row.put(sent.packets).put(sent.ip_bytes));
             row.put(self.parent.map(|parent| List([parent]))).put(self.id.protocol);

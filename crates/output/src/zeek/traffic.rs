@@ -11,6 +11,7 @@ use super::conn::Conn;
 use super::local::is_private;
 use super::shelf::{Log, Shelf};
 use super::strays::{Strays, made_up_id};
+use super::tcp::TcpCourse;
 use super::weird::Weirds;
 use crate::eve::read_wanted_hashes;
 use crate::setup::{Entry, Setup};
@@ -87,12 +88,18 @@ pub struct TrafficLogs {
 }
 
 impl TrafficLogs {
-    pub const BYTES_PER_FLOW: u64 = size_of::<Option<Conn>>() as u64;
+    pub const BYTES_PER_FLOW: u64 = (size_of::<Option<Conn>>() + size_of::<TcpCourse>()) as u64;
 
     /// The memory that [`Self::packet`] will read, so that it can be fetched ahead.
     #[inline]
     pub fn place(&self, slot: ConnSlot) -> Option<&impl Sized> {
         self.conns.slot(slot.0?)
+    }
+
+    /// The memory that it will read next, for a TCP connection.
+    #[inline]
+    pub fn course(&self, slot: ConnSlot) -> Option<&impl Sized> {
+        self.conns.get(slot.0?)?.course()
     }
 
     /// Takes a packet of a flow, before it is parsed. One that is not intact has a wrong checksum.
