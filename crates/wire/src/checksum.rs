@@ -71,17 +71,22 @@ fn sum(data: &[u8]) -> u64 {
     // low halves. With no carries to follow, the loop vectorises to a shift and two additions.
     let (words, rest) = data.as_chunks();
     let (mut whole, mut high) = (0_u64, 0_u64);
-    for word in words.iter().copied().map(u64::from_ne_bytes) {
-        whole = whole.wrapping_add(word);
-        high += word >> 32;
+    let mut add = |word: &[u8; 8]| {
+        whole = whole.wrapping_add(u64::from_ne_bytes(*word));
+        high += u64::from_ne_bytes(*word) >> 32;
+    };
+    // For a bare header, getting into that loop would take longer than the additions.
+    if words.len() <= 4 {
+        (0..4).filter_map(|at| words.get(at)).for_each(&mut add);
+    } else {
+        words.iter().for_each(&mut add);
     }
-    let mut sum = high + whole.wrapping_sub(high << 32);
-
-    let (pairs, odd) = rest.as_chunks();
-    for pair in pairs.iter().take(3) {
-        sum += u64::from(u16::from_ne_bytes(*pair));
-    }
-    sum + odd.first().map_or(0, |&byte| u16::from_ne_bytes([byte, 0]).into())
+    let padded_rest = match data.last_chunk() {
+        Some(last) => u64::from_le_bytes(*last).unbounded_shr(64 - 8 * rest.len() as u32),
+        None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    add(&padded_rest.to_le_bytes());
+    high + whole.wrapping_sub(high << 32)
 }
 
 /// Adding a number to itself rotated by half leaves the end-around sum of its halves in the top half.

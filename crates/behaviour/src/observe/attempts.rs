@@ -9,7 +9,7 @@ use wire::{Address, Packet, Timestamp, Transport, protocol};
 
 use super::counts::Counts;
 use crate::Measure;
-use crate::windows::{GRACE, Item, Key, Service, shed};
+use crate::windows::{GRACE, Key, Service, shed};
 
 /// Of the datagrams that follow a flow's first without an answer, one in this many is counted, for that many.
 const DATAGRAM_STEP: u64 = 32;
@@ -141,9 +141,8 @@ impl Attempt {
     }
 
     fn add_to_baseline(&self, counts: &mut Counts, host: Address, peer: Address) {
-        let service = Item::Service(self.service);
         counts.count(Measure::Baseline, self.time, Key::of(host), |tally| {
-            tally.add(1, 0).see_peer(peer).see_value(service)
+            tally.add(1, 0).see_peer(peer).see_service(self.service)
         });
     }
 }
@@ -176,7 +175,7 @@ fn succeed(attempts: &mut Vec<Attempt>, counts: &mut Counts) {
 fn fail<'a>(attempts: impl Iterator<Item = &'a Attempt> + Clone, counts: &mut Counts) {
     for &Attempt { time, client, server, service, .. } in attempts.clone() {
         let pair = Key { peer: Some(server.to_ip()), ..Key::of(client) };
-        counts.count(Measure::PortScan, time, pair, |tally| tally.add(1, 0).see_value(Item::Service(service)));
+        counts.count(Measure::PortScan, time, pair, |tally| tally.add(1, 0).see_service(service));
     }
     for attempt @ &Attempt { time, client, server, .. } in attempts.clone() {
         counts.count(Measure::AddressScan, time, attempt.at_service(client), |tally| tally.add(1, 0).see_peer(server));

@@ -27,8 +27,9 @@ pub struct Packed {
     has_moment: bool,
 }
 
+/// These take references: a copy would be read whole, and so wait until its parts and all stores before them are done.
 #[inline(always)]
-fn pack_host(host: IpAddr) -> Option<u32> {
+fn pack_host(host: &IpAddr) -> Option<u32> {
     let IpAddr::V4(host) = host else { return None };
     Some(host.to_bits()).filter(|&bits| bits != 0)
 }
@@ -39,7 +40,7 @@ fn unpack_host(bits: u32) -> Option<IpAddr> {
 }
 
 #[inline(always)]
-fn pack_service(service: Service) -> u32 {
+fn pack_service(service: &Service) -> u32 {
     1 << 24 | u32::from(service.protocol) << 16 | u32::from(service.port)
 }
 
@@ -51,8 +52,8 @@ fn unpack_service(bits: u32) -> Option<Service> {
 impl PackedKey {
     #[inline(always)]
     pub fn of(key: &Key) -> Option<Self> {
-        let (host, peer) = (pack_host(key.host)?, key.peer.map_or(Some(0), pack_host)?);
-        key.name.is_none().then(|| Self([host, peer, key.service.map_or(0, pack_service)]))
+        let (host, peer) = (pack_host(&key.host)?, key.peer.as_ref().map_or(Some(0), pack_host)?);
+        key.name.is_none().then(|| Self([host, peer, key.service.as_ref().map_or(0, pack_service)]))
     }
 
     #[inline(always)]
@@ -81,12 +82,12 @@ impl Packed {
             span: tally.last.checked_sub(tally.first)?.try_into().ok()?,
             amount: tally.amount.try_into().ok()?,
             count: tally.count.try_into().ok()?,
-            peer: match tally.peers {
+            peer: match &tally.peers {
                 Sketch::Empty => 0,
                 Sketch::One(Item::Host(peer)) => pack_host(peer)?,
                 _ => return None,
             },
-            service: match tally.values {
+            service: match &tally.values {
                 Sketch::Empty => 0,
                 Sketch::One(Item::Service(service)) => pack_service(service),
                 _ => return None,

@@ -169,7 +169,13 @@ impl From<Sketch> for Option<Sample> {
 impl Sketch {
     #[inline(always)]
     pub fn insert(&mut self, item: Item) {
-        if let Self::Empty = self { *self = Self::One(item) } else { self.insert_another(item) }
+        self.insert_made(|| item);
+    }
+
+    /// The first item is made in its place. Copying it there would wait for earlier stores to reach the cache.
+    #[inline(always)]
+    pub(super) fn insert_made(&mut self, make: impl FnOnce() -> Item) {
+        if let Self::Empty = self { *self = Self::One(make()) } else { self.insert_another(make()) }
     }
 
     fn insert_another(&mut self, item: Item) {

@@ -21,12 +21,6 @@ enum Slot {
 
 impl Slot {
     #[inline(always)]
-    fn new(key: Key, packed: Option<PackedKey>, tally: Tally) -> Self {
-        let packed = packed.and_then(|key| Packed::of(key, &tally));
-        packed.map_or_else(|| Self::Whole(Box::new((key, tally))), Self::Packed)
-    }
-
-    #[inline(always)]
     fn has(&self, key: &Key, packed: Option<PackedKey>) -> bool {
         match self {
             Self::Packed(own) => Some(own.key) == packed,
@@ -80,7 +74,10 @@ impl Tallies {
     /// The key's tag, and its place if it has one.
     #[inline(always)]
     fn find(&self, key: &Key, packed: Option<PackedKey>) -> (u32, Option<usize>) {
-        let tag = packed.map_or_else(|| self.hasher.hash_one(key), |key| self.hasher.hash_one(key.as_number())) as u32;
+        let tag = match packed {
+            Some(packed) => self.hasher.hash_one(packed.as_number()),
+            None => self.hasher.hash_one(key),
+        } as u32;
         for &(known, place) in self.index.iter_hash(spread(tag)) {
             if known == tag && self.chunks[place as usize / CHUNK][place as usize % CHUNK].has(key, packed) {
                 return (tag, Some(place as usize));
@@ -113,9 +110,13 @@ impl Tallies {
             None => Tally::default(),
         };
         change(&key, &mut tally);
+        let changed = match packed.and_then(|key| Packed::of(key, &tally)) {
+            Some(packed) => Slot::Packed(packed),
+            None => Slot::Whole(Box::new((key, tally))),
+        };
         match slot {
-            Some(slot) => *slot = Slot::new(key, packed, tally),
-            None => self.push(tag, Slot::new(key, packed, tally)),
+            Some(slot) => *slot = changed,
+            None => self.push(tag, changed),
         }
     }
 

@@ -71,13 +71,19 @@ impl Tally {
 
     #[inline]
     pub fn see_peer(&mut self, peer: Address) -> &mut Self {
-        self.peers.insert(Item::Host(peer.to_ip()));
+        self.peers.insert_made(|| Item::Host(peer.to_ip()));
         self
     }
 
     #[inline]
     pub fn see_value(&mut self, value: Item) -> &mut Self {
         self.values.insert(value);
+        self
+    }
+
+    #[inline]
+    pub fn see_service(&mut self, service: Service) -> &mut Self {
+        self.values.insert_made(|| Item::Service(service));
         self
     }
 

@@ -156,21 +156,28 @@ mod avx512 {
     #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
     pub fn scan<const TABLES: usize>(filter: &Parity, haystack: &[u8], passed: &mut impl FnMut(usize)) {
         let [first, second] = filter.tables.as_chunks::<TABLES>().0 else { return };
-        let (starts, mut at) = ((haystack.len() + 1).saturating_sub(filter.width), 0);
-        while at < starts {
-            let mut start = at;
-            let mut blocks = if starts - at > 128 {
-                start += filter.runs.skip(&haystack[at..]);
-                let (blocks, end) = sift(filter, first, haystack, start);
-                at = end;
-                blocks
-            } else {
-                at += 64;
-                u32::from(test(filter, first, haystack, start) != 0)
-            };
+        if haystack.len() >= 64 + filter.width {
+            scan_long(filter, [first, second], haystack, passed);
+        } else if test(filter, first, haystack, 0) != 0 {
+            confirm(filter, [first, second], haystack, 0, passed);
+        }
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
+    #[inline(never)]
+    fn scan_long<const TABLES: usize>(
+        filter: &Parity,
+        sets: [&[Lookup; TABLES]; 2],
+        haystack: &[u8],
+        passed: &mut impl FnMut(usize),
+    ) {
+        let mut at = 0;
+        while at + filter.width <= haystack.len() {
+            let start = at + filter.runs.skip(&haystack[at..]);
+            let mut blocks;
+            (blocks, at) = sift(filter, sets[0], haystack, start);
             while blocks != 0 {
-                let block = start + 64 * blocks.trailing_zeros() as usize;
-                confirm(filter, [first, second], haystack, block, passed);
+                confirm(filter, sets, haystack, start + 64 * blocks.trailing_zeros() as usize, passed);
                 blocks &= blocks - 1;
             }
         }
@@ -189,7 +196,7 @@ mod avx512 {
         for block in 0..GROUP {
             blocks |= u32::from(test(filter, tables, haystack, at) != 0) << block;
             at += 64;
-            if haystack.get(at..).is_none_or(Runs::may_start) {
+            if at + filter.width > haystack.len() || Runs::may_start(&haystack[at..]) {
                 break;
             }
         }
