@@ -3,6 +3,9 @@
 //! A lookup reads a few slots, whose address follows from the hash alone and so can be fetched early. Growing and
 //! removing never read a flow.
 
+/// Each part grows by itself. Moving a million flows' slots at once would hold up frames until a capture ring overflowed.
+const PARTS: usize = 64;
+
 #[derive(Clone, Copy, Default)]
 pub struct Slot {
     /// Zero where the slot is empty.
@@ -11,6 +14,11 @@ pub struct Slot {
 }
 
 pub(super) struct Index {
+    parts: [Part; PARTS],
+    length: usize,
+}
+
+pub(super) struct Part {
     /// A power of two of them, at most half in use.
     slots: Box<[Slot]>,
     length: usize,
@@ -21,9 +29,14 @@ fn tag_of(hash: u64) -> u32 {
     ((hash >> 32) as u32 ^ hash as u32).max(1)
 }
 
+#[inline]
+fn part_of(hash: u64) -> usize {
+    (hash >> (u64::BITS - PARTS.ilog2())) as usize
+}
+
 impl Index {
     pub fn new() -> Self {
-        Self { slots: [Slot::default(); 64].into(), length: 0 }
+        Self { parts: std::array::from_fn(|_| Part { slots: [Slot::default(); 16].into(), length: 0 }), length: 0 }
     }
 
     #[inline]
@@ -31,6 +44,22 @@ impl Index {
         self.length
     }
 
+    #[inline]
+    pub fn part(&self, hash: u64) -> &Part {
+        &self.parts[part_of(hash)]
+    }
+
+    pub fn insert(&mut self, hash: u64, place: u32) {
+        self.length += 1;
+        self.parts[part_of(hash)].insert(hash, place);
+    }
+
+    pub fn remove(&mut self, hash: u64, place: u32) {
+        self.length -= usize::from(self.parts[part_of(hash)].remove(hash, place));
+    }
+}
+
+impl Part {
     #[inline]
     fn wrap(&self, at: usize) -> usize {
         at & (self.slots.len() - 1)
@@ -68,7 +97,7 @@ impl Index {
         }
     }
 
-    pub fn insert(&mut self, hash: u64, place: u32) {
+    fn insert(&mut self, hash: u64, place: u32) {
         self.length += 1;
         if 2 * self.length > self.slots.len() {
             let larger = vec![Slot::default(); 2 * self.slots.len()].into();
@@ -86,15 +115,19 @@ impl Index {
         self.slots[at] = slot;
     }
 
-    pub fn remove(&mut self, hash: u64, place: u32) {
+    /// Says whether it was there.
+    fn remove(&mut self, hash: u64, place: u32) -> bool {
         let mut hole = self.wrap(tag_of(hash) as usize);
         while self.slots[hole].place != place && self.slots[hole].tag != 0 {
             hole = self.wrap(hole + 1);
         }
-        self.length -= usize::from(self.slots[hole].tag != 0);
+        if self.slots[hole].tag == 0 {
+            return false;
+        }
+        self.length -= 1;
         // A later slot moves back if the hole would otherwise end the search for it.
         let mut at = self.wrap(hole + 1);
-        while self.slots[hole].tag != 0 && self.slots[at].tag != 0 {
+        while self.slots[at].tag != 0 {
             if self.wrap(at.wrapping_sub(self.slots[at].tag as usize)) >= self.wrap(at.wrapping_sub(hole)) {
                 self.slots[hole] = self.slots[at];
                 hole = at;
@@ -102,6 +135,7 @@ impl Index {
             at = self.wrap(at + 1);
         }
         self.slots[hole] = Slot::default();
+        true
     }
 }
 
@@ -120,7 +154,7 @@ mod tests {
         #[test]
         fn finds_what_was_inserted_and_not_removed(toggles in prop::collection::vec(0..150_u32, 0..600)) {
             // Few hashes, near the end of the table, so that runs are long and wrap around.
-            let hash = |place: u32| u64::from(u32::MAX - place % 40);
+            let hash = |place: u32| u64::from(place % 2) << 63 | u64::from(u32::MAX - place % 40);
             let (mut index, mut model) = (Index::new(), BTreeSet::new());
             for place in toggles {
                 if model.remove(&place) {
@@ -130,7 +164,7 @@ mod tests {
                     index.insert(hash(place), place);
                 }
             }
-            let is_found = |&place: &u32| index.find(hash(place), |found| (found == place).then_some(())).is_some();
+            let is_found = |&place: &u32| index.part(hash(place)).find(hash(place), |found| (found == place).then_some(())).is_some();
             prop_assert_eq!(index.len(), model.len());
             prop_assert_eq!((0..150).filter(is_found).collect::<BTreeSet<_>>(), model);
         }

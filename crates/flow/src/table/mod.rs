@@ -121,19 +121,20 @@ impl<T> FlowTable<T> {
     /// The memory that finding the flow reads first. This and the next four are for fetching ahead.
     #[inline]
     pub fn first_slots(&self, lookup: &Lookup) -> Option<&impl Sized> {
-        self.index.home(lookup.hash)
+        self.index.part(lookup.hash).home(lookup.hash)
     }
 
     /// The same for removing a flow.
     #[inline]
     pub fn slots_of(&self, flow: &Flow) -> Option<&impl Sized> {
-        self.index.home(flow.key.hash(&self.hasher))
+        let hash = flow.key.hash(&self.hasher);
+        self.index.part(hash).home(hash)
     }
 
     /// Notes where the flow probably is, without reading the flow.
     #[inline]
     pub fn guess(&self, lookup: &mut Lookup) {
-        lookup.likely = Handle(self.index.guess(lookup.hash));
+        lookup.likely = Handle(self.index.part(lookup.hash).guess(lookup.hash));
     }
 
     /// The flow that [`Self::expired`] will probably look at after that many others.
@@ -168,7 +169,7 @@ impl<T> FlowTable<T> {
 
     #[inline(never)]
     fn search(&self, lookup: &Lookup) -> Option<(Handle, &Flow, Direction)> {
-        self.index.find(lookup.hash, |index| self.flow_at(index, lookup))
+        self.index.part(lookup.hash).find(lookup.hash, |index| self.flow_at(index, lookup))
     }
 
     /// Whether the packet may start a flow. An ICMP error only joins one.
