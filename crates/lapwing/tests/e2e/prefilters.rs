@@ -160,7 +160,7 @@ proptest! {
         let capture = traffic(&flows);
         let reference = alerts(&rules, &capture, "detect.prefilter.default=none");
         prop_assert!(reference.len() > 200);
-        for setting in ["mpm-algo=auto", "mpm-algo=grams-portable"] {
+        for setting in ["mpm-algo=auto", "mpm-algo=grams-avx2", "mpm-algo=grams-portable"] {
             let fast = alerts(&rules, &capture, setting);
             let difference = fast.iter().zip(&reference).find(|(fast, reference)| fast != reference);
             prop_assert_eq!((difference, fast.len()), (None, reference.len()), "{}", rules);

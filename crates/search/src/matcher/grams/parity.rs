@@ -158,7 +158,7 @@ mod avx512 {
         let [first, second] = filter.tables.as_chunks::<TABLES>().0 else { return };
         if haystack.len() >= 64 + filter.width {
             scan_long(filter, [first, second], haystack, passed);
-        } else if test(filter, first, haystack, 0) != 0 {
+        } else if haystack.len() >= filter.width && test(filter, first, haystack, 0) != 0 {
             confirm(filter, [first, second], haystack, 0, passed);
         }
     }
