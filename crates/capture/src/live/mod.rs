@@ -18,6 +18,8 @@ pub mod dpdk;
 mod filtered;
 mod flow_map;
 #[cfg(target_os = "linux")]
+mod mapping;
+#[cfg(target_os = "linux")]
 pub mod nfqueue;
 mod pcap;
 pub mod processors;

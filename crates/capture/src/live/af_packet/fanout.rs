@@ -30,13 +30,21 @@ pub enum Fanout {
 
 impl Fanout {
     /// Adds a bound socket to a group, or to a new one that no other program has, and returns the group's number.
-    pub(super) fn join(self, socket: &Socket, group: Option<u16>, size: usize, link: LinkType) -> io::Result<u16> {
+    pub(super) fn join(
+        self,
+        socket: &Socket,
+        group: Option<u16>,
+        size: usize,
+        link: LinkType,
+        forwards: bool,
+    ) -> io::Result<u16> {
         let kind = match self {
             Self::Flow => libc::PACKET_FANOUT_CBPF,
             Self::Cpu => libc::PACKET_FANOUT_CPU,
             Self::Queue => libc::PACKET_FANOUT_QM,
         };
-        let flags = if group.is_none() { libc::PACKET_FANOUT_FLAG_UNIQUEID } else { 0 };
+        let flags = if group.is_none() { libc::PACKET_FANOUT_FLAG_UNIQUEID } else { 0 }
+            | if forwards { libc::PACKET_FANOUT_FLAG_IGNORE_OUTGOING } else { 0 };
         let request = (kind | flags) << 16 | u32::from(group.unwrap_or(0));
         match size {
             ..=USUAL_GROUP_SIZE => socket.set(SOL_PACKET, libc::PACKET_FANOUT, &request)?,

@@ -1,8 +1,9 @@
 //! Linux's packet sockets, read through rings that the kernel shares with us (packet_mmap in its documentation).
 //!
-//! An interface has a socket for each queue, and the kernel deals frames among them (`fanout`). Inline, a frame is sent
-//! from its place in the ring through the peer's socket, along with its offload state (`outlet`).
+//! An interface has a socket for each queue, and the kernel deals frames among them (`fanout`). Inline, a frame leaves
+//! by the other interface along with its offload state: through a ring (`departures`), or else as a message (`outlet`).
 
+mod departures;
 mod fanout;
 pub(super) mod outlet;
 mod ring;
@@ -15,8 +16,9 @@ use std::sync::Arc;
 use libc::sock_filter;
 use wire::LinkType;
 
+use self::departures::Departures;
 pub use self::fanout::Fanout;
-use self::outlet::{Outgoing, send_all};
+use self::outlet::{Batch, Outgoing, send_all};
 use self::ring::Ring;
 pub use self::ring::RingSettings;
 use self::socket::{Device, Socket};
@@ -49,11 +51,15 @@ pub fn open(interfaces: &[AfPacket]) -> io::Result<Vec<Port>> {
         opened.iter().map(|opened| opened.queues.iter().map(|(socket, _)| socket.clone()).collect()).collect();
     let names: Vec<_> = interfaces.iter().map(|settings| &*settings.interface).collect();
     let bypasses = Bypass::of_each(&names, interfaces.iter().find_map(|settings| settings.bypass), 1);
-    let parts = interfaces.iter().zip(bypasses).zip(opened).zip(sockets.iter().zip(sockets.iter().rev()));
-    let ports = parts.map(|(((settings, bypass), opened), (own, peers))| {
+    let devices: Vec<_> = opened.iter().map(|opened| opened.device).collect();
+    let sides = sockets.iter().zip(sockets.iter().zip(devices).rev());
+    let ports = interfaces.iter().zip(bypasses).zip(opened).zip(sides);
+    let ports = ports.map(|(((settings, bypass), opened), (own, (peers, other_device)))| {
         let sources = opened.queues.into_iter().zip(peers).map(|((socket, ring), peer)| {
             socket.set_filter(&opened.filter)?;
-            Ok(Box::new(Queue { socket, ring, peer: forwards.then(|| peer.clone()), unsent: 0 }) as Box<dyn Source>)
+            let departures = forwards.then(|| Departures::open(&other_device, settings.buffer_size)).transpose()?;
+            let peer = departures.map(|departures| (departures, peer.clone()));
+            Ok(Box::new(Queue { socket, ring, peer, unsent: 0 }) as Box<dyn Source>)
         });
         let unclaimed = opened.link.unclaimed();
         let port = Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) };
@@ -92,6 +98,7 @@ fn with_bypass(
 
 /// An interface whose sockets take no frames yet, since a flow's socket changes as long as more of them join.
 struct Opened {
+    device: Device,
     queues: Vec<(Arc<Socket>, Ring)>,
     filter: Vec<sock_filter>,
     link: SystemLink,
@@ -107,9 +114,11 @@ impl Opened {
         for _ in 0..settings.queues {
             let socket = Socket::new(&device, settings.buffer_size)?;
             let ring = Ring::map(&socket, &device, &settings.ring, forwards, link.unclaimed())?;
+            // The kernel would copy each frame that we forward, only for the filter to refuse it. An old one still does.
+            let _ = socket.set(libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &u32::from(forwards));
             socket.bind(&device, settings.promiscuous)?;
             if settings.queues > 1 {
-                group = Some(settings.fanout.join(&socket, group, settings.queues, device.link)?);
+                group = Some(settings.fanout.join(&socket, group, settings.queues, device.link, forwards)?);
             }
             queues.push((Arc::new(socket), ring));
         }
@@ -119,15 +128,15 @@ impl Opened {
             Some(expression) => filter.extend(pcap::socket_filter(expression, &settings.interface, device.link)?),
             None => filter.push(classic::ACCEPT),
         }
-        Ok(Self { queues, filter, link })
+        Ok(Self { device, queues, filter, link })
     }
 }
 
 struct Queue {
     socket: Arc<Socket>,
     ring: Ring,
-    /// The socket of the same queue on the other interface of a pair. The kernel shows no socket what it sent itself.
-    peer: Option<Arc<Socket>>,
+    /// The ways out by the other interface of a pair: a ring, and the socket of the same queue there.
+    peer: Option<(Departures, Arc<Socket>)>,
     unsent: u64,
 }
 
@@ -137,8 +146,8 @@ impl Source for Queue {
         Ok(ring.lend(socket, |arrivals, offloads| {
             let verdicts = inspect(arrivals);
             let rejects = verdicts.iter().flat_map(|verdict| &verdict.rejects);
-            let Some(peer) = peer else {
-                *unsent += send_all(socket, rejects.map(|reject| Outgoing::bare(&reject.frame)));
+            let Some((departures, peer)) = peer else {
+                *unsent += send_all(socket, &rejects.map(|reject| Outgoing::bare(&reject.frame)).collect::<Vec<_>>());
                 return;
             };
             let mut pending = verdicts.iter().peekable();
@@ -158,7 +167,9 @@ impl Source for Queue {
                 let wanted = rejects.clone().filter(move |reject| reject.to_sender == to_sender);
                 wanted.map(|reject| Outgoing::new(&reject.frame, Default::default()))
             };
-            *unsent += send_all(peer, forwarded.chain(toward(false))) + send_all(socket, toward(true));
+            let onward: Batch<_> = forwarded.chain(toward(false)).collect();
+            let departed = departures.send(&onward);
+            *unsent += send_all(peer, &onward[departed..]) + send_all(socket, &toward(true).collect::<Vec<_>>());
             *unsent += cut_short;
         }))
     }

@@ -18,11 +18,18 @@ pub struct Offload(pub [u8; Self::SIZE]);
 impl Offload {
     pub const SIZE: usize = 10;
     const FLAGS: usize = 0;
+    const HEADER_LENGTH: usize = 2;
     const CHECKSUM_START: usize = 6;
 
     /// For a frame whose checksums have been filled in.
     pub fn summed(mut self) -> Self {
         self.0[Self::FLAGS] = 0;
+        self
+    }
+
+    /// The kernel copies that many bytes out of a ring, which is cheaper than pinning its page for them.
+    pub fn with_header_of(mut self, length: u16) -> Self {
+        self.0[Self::HEADER_LENGTH..][..2].copy_from_slice(&length.to_ne_bytes());
         self
     }
 
@@ -34,10 +41,12 @@ impl Offload {
     }
 }
 
+pub type Batch<T> = SmallVec<[T; MOST_ARRIVALS]>;
+
 pub struct Outgoing<'a> {
     /// The sockets of a pair expect one, and no others do.
-    offload: Option<Offload>,
-    frame: &'a [u8],
+    pub(super) offload: Option<Offload>,
+    pub(super) frame: &'a [u8],
 }
 
 impl<'a> Outgoing<'a> {
@@ -55,9 +64,7 @@ impl<'a> Outgoing<'a> {
 }
 
 /// Returns how many frames the interface would not take. It never waits for room, which would hold up the other way.
-pub fn send_all<'a>(socket: &Socket, frames: impl Iterator<Item = Outgoing<'a>>) -> u64 {
-    type Batch<T> = SmallVec<[T; MOST_ARRIVALS]>;
-    let frames: Batch<_> = frames.collect();
+pub fn send_all(socket: &Socket, frames: &[Outgoing<'_>]) -> u64 {
     let mut parts: Batch<_> = frames.iter().map(Outgoing::parts).collect();
     let message = |parts: &mut [IoSlice<'_>; 2]| {
         // SAFETY: zeros are a valid header: no address, no data and no control messages.

@@ -3,18 +3,17 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::num::NonZeroUsize;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use libc::{SOL_PACKET, tpacket_block_desc, tpacket2_hdr, tpacket3_hdr};
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::mman::MapFlags;
 use smallvec::SmallVec;
 use wire::{Frame, LinkType, Timestamp};
 
 use super::outlet::Offload;
 use super::socket::{Device, Socket};
+use crate::live::mapping::Mapping;
 use crate::live::unclaimed::Unclaimed;
 use crate::live::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
 
@@ -42,7 +41,7 @@ pub struct RingSettings {
 }
 
 pub struct Ring {
-    memory: NonNull<u8>,
+    memory: Mapping,
     blocks: usize,
     block_size: usize,
     slot_size: usize,
@@ -57,9 +56,6 @@ pub struct Ring {
     /// Holds the frames of a batch that were too long for their slots.
     long_frames: Vec<Vec<u8>>,
 }
-
-// SAFETY: the mapping belongs to this value alone, and to no thread.
-unsafe impl Send for Ring {}
 
 /// What both versions say of a frame.
 struct Header {
@@ -94,7 +90,6 @@ impl Ring {
         let usual_size = if device.is_loopback { libc::ETH_FRAME_LEN as usize + SLOT_OVERHEAD } else { slot_size };
         let blocks = (settings.frames as usize).div_ceil(block_size / usual_size).max(FEWEST_BLOCKS);
         let length = blocks.checked_mul(block_size).filter(|&length| u32::try_from(length).is_ok());
-        let length = length.and_then(NonZeroUsize::new);
         let length = length.ok_or_else(|| io::Error::other("a ring must be under 4 GiB: lower ring-size"))?;
 
         let version = match settings.block_timeout {
@@ -117,11 +112,9 @@ impl Ring {
             tp_feature_req_word: 0,
         };
         socket.set(SOL_PACKET, libc::PACKET_RX_RING, &request)?;
-        let flags = MapFlags::MAP_SHARED | if settings.locked { MapFlags::MAP_LOCKED } else { MapFlags::empty() };
-        // SAFETY: the kernel picks the address, so the mapping overlaps nothing.
-        let memory = unsafe { mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, flags, socket, 0) }?;
+        let flags = if settings.locked { MapFlags::MAP_LOCKED } else { MapFlags::empty() };
         Ok(Self {
-            memory: memory.cast(),
+            memory: Mapping::of_socket(socket, 0, length, flags)?,
             blocks,
             block_size,
             slot_size,
@@ -150,7 +143,7 @@ impl Ring {
         // SAFETY: `next` is below `blocks`. Once its status says so, a block is ours until we change that, and the
         // kernel keeps the offsets in it within it. The loan ends before the status changes.
         unsafe {
-            let block = self.memory.as_ptr().add(self.next * self.block_size);
+            let block = self.memory.start().as_ptr().add(self.next * self.block_size);
             let summary = &raw mut (*block.cast::<tpacket_block_desc>()).hdr.bh1;
             let status = AtomicU32::from_ptr(&raw mut (*summary).block_status);
             if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
@@ -195,7 +188,7 @@ impl Ring {
             // lies within it. The loan ends before the status changes, and before `long_frames` is cleared.
             unsafe {
                 let offset = self.next / per_block * self.block_size + self.next % per_block * self.slot_size;
-                let slot = self.memory.as_ptr().add(offset);
+                let slot = self.memory.start().as_ptr().add(offset);
                 let status = AtomicU32::from_ptr(slot.cast());
                 if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
                     break;
@@ -269,12 +262,5 @@ impl Ring {
             frame: Frame { data, wire_length: header.wire_length, time: header.time, link: self.link, number: 0 },
             checksum: if is_trusted { ChecksumStatus::Trusted } else { ChecksumStatus::Unknown },
         });
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and no loan outlasts a call.
-        let _ = unsafe { munmap(self.memory.cast(), self.blocks * self.block_size) };
     }
 }

@@ -14,6 +14,7 @@ use crate::live::classic;
 use crate::live::system::Status;
 
 /// What a socket needs to know of its interface.
+#[derive(Clone, Copy)]
 pub struct Device {
     pub index: u32,
     pub mtu: usize,
@@ -61,9 +62,24 @@ impl Socket {
 
     /// The interface is promiscuous for as long as the socket lives, so there is nothing to undo after a crash.
     pub fn bind(&self, device: &Device, promiscuous: bool) -> io::Result<()> {
+        self.bind_for(device, libc::ETH_P_ALL as u16)?;
+        if promiscuous {
+            let (mr_ifindex, mr_type) = (device.index as c_int, libc::PACKET_MR_PROMISC as u16);
+            let request = libc::packet_mreq { mr_ifindex, mr_type, mr_alen: 0, mr_address: [0; 8] };
+            self.set(SOL_PACKET, libc::PACKET_ADD_MEMBERSHIP, &request)?;
+        }
+        Ok(())
+    }
+
+    /// It then receives nothing.
+    pub fn bind_to_send(&self, device: &Device) -> io::Result<()> {
+        self.bind_for(device, 0)
+    }
+
+    fn bind_for(&self, device: &Device, protocol: u16) -> io::Result<()> {
         let address = libc::sockaddr_ll {
             sll_family: libc::AF_PACKET as u16,
-            sll_protocol: (libc::ETH_P_ALL as u16).to_be(),
+            sll_protocol: protocol.to_be(),
             sll_ifindex: device.index as c_int,
             sll_hatype: 0,
             sll_pkttype: 0,
@@ -74,11 +90,6 @@ impl Socket {
         Errno::result(unsafe {
             libc::bind(self.0.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as _)
         })?;
-        if promiscuous {
-            let (mr_ifindex, mr_type) = (address.sll_ifindex, libc::PACKET_MR_PROMISC as u16);
-            let request = libc::packet_mreq { mr_ifindex, mr_type, mr_alen: 0, mr_address: [0; 8] };
-            self.set(SOL_PACKET, libc::PACKET_ADD_MEMBERSHIP, &request)?;
-        }
         Ok(())
     }
 

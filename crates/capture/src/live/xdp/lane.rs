@@ -9,10 +9,10 @@ use nix::sys::socket::{MsgFlags, recv, send};
 use smallvec::SmallVec;
 use wire::{Frame, LinkType};
 
-use super::ring::Mapping;
 use super::socket::{Inlet, Outlet, drops};
 use crate::Verdict;
 use crate::live::arrival::now;
+use crate::live::mapping::Mapping;
 use crate::live::{Arrival, Arrivals, ChecksumStatus, Inspect, Losses, MOST_ARRIVALS};
 
 type Parts = SmallVec<[xdp_desc; MOST_ARRIVALS]>;

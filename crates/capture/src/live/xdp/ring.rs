@@ -1,59 +1,15 @@
-//! The memory that an AF_XDP socket shares with the kernel: buffers for frames, and rings of their addresses.
+//! The rings of frames' addresses that an AF_XDP socket shares with the kernel.
 
 use std::io;
 use std::marker::PhantomData;
-use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use libc::xdp_ring_offset;
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use nix::sys::mman::MapFlags;
 
-const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
-
-pub struct Mapping {
-    start: NonNull<u8>,
-    length: usize,
-}
-
-// SAFETY: the memory belongs to no thread, and this type itself gives out only pointers.
-unsafe impl Send for Mapping {}
-// SAFETY: as above.
-unsafe impl Sync for Mapping {}
-
-impl Mapping {
-    pub fn anonymous(length: usize, hugepages: bool) -> io::Result<Self> {
-        let flags = MapFlags::MAP_PRIVATE | if hugepages { MapFlags::MAP_HUGETLB } else { MapFlags::empty() };
-        // SAFETY: the kernel picks the address, so the mapping overlaps nothing.
-        let start = unsafe { mmap_anonymous(None, non_zero(length)?, READ_WRITE, flags) }?;
-        Ok(Self { start: start.cast(), length })
-    }
-
-    pub fn bounds(&self) -> (u64, u64) {
-        (self.start.as_ptr() as u64, self.length as u64)
-    }
-
-    /// Empty unless the range lies within the mapping.
-    pub fn part(&self, offset: usize, length: usize) -> NonNull<[u8]> {
-        if offset.saturating_add(length) > self.length {
-            return NonNull::slice_from_raw_parts(self.start, 0);
-        }
-        // SAFETY: the offset is within the mapping.
-        NonNull::slice_from_raw_parts(unsafe { self.start.add(offset) }, length)
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and nothing borrows from it now.
-        let _ = unsafe { munmap(self.start.cast(), self.length) };
-    }
-}
-
-fn non_zero(length: usize) -> io::Result<NonZeroUsize> {
-    NonZeroUsize::new(length).ok_or_else(|| io::ErrorKind::InvalidInput.into())
-}
+use crate::live::mapping::Mapping;
 
 /// A ring with the kernel at its other end. We only ever push to it, or only ever pop from it.
 pub struct Ring<T> {
@@ -68,20 +24,20 @@ impl<T: Copy> Ring<T> {
     /// `size` must be what the socket was told, and `offsets` what it answered.
     pub fn map(socket: impl AsFd, page: u64, offsets: xdp_ring_offset, size: u32) -> io::Result<Self> {
         let length = offsets.desc as usize + size as usize * size_of::<T>();
-        let (flags, page) = (MapFlags::MAP_SHARED | MapFlags::MAP_POPULATE, page.try_into().map_err(io::Error::other)?);
-        // SAFETY: the kernel picks the address, so the mapping overlaps nothing.
-        let start = unsafe { mmap(None, non_zero(length)?, READ_WRITE, flags, socket, page) }?;
-        Ok(Self { mapping: Mapping { start: start.cast(), length }, offsets, size, entries: PhantomData })
+        let mapping = Mapping::of_socket(socket, page, length, MapFlags::MAP_POPULATE)?;
+        Ok(Self { mapping, offsets, size, entries: PhantomData })
     }
 
     fn word(&self, offset: u64) -> &AtomicU32 {
         // SAFETY: the kernel's offsets are of aligned words in the mapping, which both sides access atomically.
-        unsafe { self.mapping.start.add(offset as usize).cast().as_ref() }
+        unsafe { self.mapping.start().add(offset as usize).cast().as_ref() }
     }
 
     fn slot(&self, position: u32) -> NonNull<T> {
         // SAFETY: the index is below the number of entries that the mapping holds.
-        unsafe { self.mapping.start.add(self.offsets.desc as usize).cast().add((position & (self.size - 1)) as usize) }
+        unsafe {
+            self.mapping.start().add(self.offsets.desc as usize).cast().add((position & (self.size - 1)) as usize)
+        }
     }
 
     fn positions(&self) -> (u32, u32) {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use libc::{SOL_SOCKET, SOL_XDP, xdp_desc};
 use nix::errno::Errno;
 
-use super::ring::{Mapping, Ring};
+use super::ring::Ring;
 use super::{AfXdp, BindMode};
 use crate::live::af_packet::socket::Socket;
+use crate::live::mapping::Mapping;
 
 const SO_PREFER_BUSY_POLL: libc::c_int = 69;
 const SO_BUSY_POLL_BUDGET: libc::c_int = 70;

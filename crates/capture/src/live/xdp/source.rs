@@ -51,7 +51,7 @@ impl Source for Queues {
             total += count;
             for reject in verdicts.iter().flat_map(|verdict| &verdict.rejects) {
                 let way = self.peer.as_ref().filter(|_| !reject.to_sender).unwrap_or(&self.own);
-                self.unsent += send_all(&way.sender, std::iter::once(Outgoing::bare(&reject.frame)));
+                self.unsent += send_all(&way.sender, &[Outgoing::bare(&reject.frame)]);
             }
         }
         self.last_frame = if total > 0 {

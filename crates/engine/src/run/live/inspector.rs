@@ -58,7 +58,8 @@ impl Sink for Inspector<'_> {
         for alike in arrivals.chunk_by(|one, next| checks(one) == checks(next)) {
             self.worker.set_checksums(checks(&alike[0]));
             let numbered = alike.iter().zip(self.next_number..).map(|(one, number)| Frame { number, ..one.frame });
-            self.worker.process(numbered, |_| ());
+            // The frames lie in the cache of the processor that received them, if in any.
+            self.worker.process(numbered.inspect(|frame| search::prefetch(frame.data)), |_| ());
             self.next_number += alike.len() as u64;
         }
 

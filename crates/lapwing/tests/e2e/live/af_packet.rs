@@ -50,6 +50,28 @@ fn a_pair_copes_with_merged_segments_and_checksums_left_to_the_card() {
 }
 
 #[test]
+fn frames_that_the_far_side_refuses_are_counted_and_hold_up_no_others() {
+    if lab::skipped() {
+        return;
+    }
+    let rig = PAIR.start(Sensor::new().rules(PROBE_RULE));
+    rig.net.server.run("ip link set server0 mtu 1000").unwrap();
+    let listener = rig.net.server.enter(|| Listener::open(Inline::SERVER)).unwrap();
+    let frame = |number: u16| {
+        udp("10.0.0.1:1", &format!("192.0.2.1:{}", 30_000 + number), vec![0; 1200 / (1 + usize::from(number % 7))])
+            .frame()
+    };
+    // Several times round the transmit ring, and in batches.
+    for first in (1..1000).step_by(70) {
+        rig.flood((first..first + 70).map(frame));
+        for passing in (first..first + 70).filter(|number| number % 7 != 0) {
+            assert_eq!(listener.receive(PATIENCE).unwrap().unwrap().frame, frame(passing));
+        }
+    }
+    assert_eq!(counter(&rig.finish().1, "capture.unsent"), 150);
+}
+
+#[test]
 fn a_tap_forwards_what_rules_would_drop() {
     if lab::skipped() {
         return;
