@@ -137,6 +137,10 @@ impl<T> Transactions<T> {
                 self.live.retain(|_| marks.next() != Some(&SPENT));
                 self.marks.retain(|mark| *mark != SPENT);
             }
+            if self.live.is_empty() {
+                // A flow may now be idle for minutes.
+                self.live = VecDeque::new();
+            }
         }
     }
 

@@ -310,8 +310,12 @@ impl Stages {
     pub fn finish_closed(&mut self, flow: &mut Flow, upper: &mut Upper) {
         if flow.tcp.as_ref().is_some_and(|session| session.is_closed_for_good()) {
             self.flush_connection(flow, upper);
-            upper.session.make_all_due();
+            // A direction that needed no flush has had no packet since the end, to free what it kept for one.
+            upper.session.abandon(flow);
             upper.session.free_transactions(flow, Direction::ToServer, false, |_| true);
+            if let Some(session) = &mut flow.tcp {
+                Direction::BOTH.into_iter().for_each(|direction| self.tracker.prune(session, direction, u64::MAX));
+            }
         }
     }
 

@@ -109,12 +109,7 @@ impl Intervals {
 
     /// Forgets everything before `offset`.
     pub fn discard_before(&mut self, offset: u64) {
-        let blocks = self.blocks.partition_point(|block| block.end <= offset);
-        if blocks == self.blocks.len() {
-            *self = Self::default();
-            return;
-        }
-        self.blocks.drain(..blocks);
+        self.blocks.drain(..self.blocks.partition_point(|block| block.end <= offset));
         self.pieces.drain(..self.pieces.partition_point(|piece| piece.bytes.end <= offset));
         if let (Some(block), Some(piece)) = (self.blocks.first_mut(), self.pieces.first_mut()) {
             block.start = block.start.max(offset);

@@ -237,3 +237,17 @@ fn bypass_saves_neither_a_dropped_flow_nor_what_a_tunnel_carries() {
     capture.tcp(CLIENT, SERVER).handshake().send(Client, "evil").send_at(Client, 0, "evil");
     assert_eq!(Firewall::new(&rules, &[]).drops(&capture), [4, 5]);
 }
+
+#[test]
+fn a_closed_connection_holds_no_data_and_no_parser_while_it_waits_to_time_out() {
+    let mut capture = Capture::new();
+    let (request, reply) = ("GET / HTTP/1.1\r\nHost: a\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ngood");
+    capture.tcp(CLIENT, SERVER).handshake().client(request).server(reply).close();
+    let mut path = Firewall::new(DROP_EVIL, &[]).path();
+    capture.records().iter().for_each(|record| _ = path.forward(record.data.clone()));
+    path.worker.tick(wire::Timestamp(Capture::START));
+
+    let waiting = path.worker.flows.handles().next().and_then(|handle| path.worker.flows.get_mut(handle)).unwrap();
+    assert_eq!(waiting.flow.tcp.as_ref().unwrap().heap_size(), 0);
+    assert_eq!((waiting.upper.session.parser().is_none(), waiting.upper.session.transactions()), (true, 1));
+}
