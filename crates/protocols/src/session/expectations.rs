@@ -19,7 +19,6 @@ pub(super) struct Expected {
     pub parent: u64,
     pub note: Box<dyn Any + Send>,
     hosts: (Address, Address),
-    port: u16,
     until: Timestamp,
 }
 
@@ -27,24 +26,35 @@ pub(super) struct Expected {
 pub(super) struct Expectations {
     /// Oldest first.
     pub waiting: VecDeque<Expected>,
+    /// The port of each, apart, as every new flow looks through them.
+    ports: VecDeque<u16>,
     pub forgotten: u64,
 }
 
 impl Expectations {
     pub fn add(&mut self, parent: &Flow, protocol: ProtocolId, port: u16, note: Box<dyn Any + Send>) {
         if self.waiting.len() == MAX_EXPECTED {
-            self.waiting.pop_front();
+            self.remove(0);
             self.forgotten += 1;
         }
         let until = parent.last.plus_seconds(LIFETIME_SECONDS);
-        self.waiting.push_back(Expected { protocol, parent: parent.id, note, hosts: hosts(parent), port, until });
+        self.waiting.push_back(Expected { protocol, parent: parent.id, note, hosts: hosts(parent), until });
+        self.ports.push_back(port);
     }
 
     #[inline]
     pub fn take(&mut self, flow: &Flow) -> Option<Expected> {
-        while self.waiting.pop_front_if(|oldest| oldest.until < flow.start).is_some() {}
-        let is_it = |expected: &Expected| expected.port == flow.server().port && expected.hosts == hosts(flow);
-        self.waiting.remove(self.waiting.iter().rposition(is_it)?)
+        while self.waiting.front().is_some_and(|oldest| oldest.until < flow.start) {
+            self.remove(0);
+        }
+        let port = Some(flow.server().port).filter(|port| self.ports.contains(port))?;
+        let is_it = |(expected, &awaited): (&Expected, &u16)| awaited == port && expected.hosts == hosts(flow);
+        self.remove(self.waiting.iter().zip(&self.ports).rposition(is_it)?)
+    }
+
+    fn remove(&mut self, at: usize) -> Option<Expected> {
+        self.ports.remove(at);
+        self.waiting.remove(at)
     }
 }
 
