@@ -130,7 +130,11 @@ impl Loading<'_> {
         std::mem::take(&mut report.filters).into_iter().for_each(|filter| builder.filter(filter));
         let [loaded, failed, skipped] = [report.loaded, report.failed + inactive, report.skipped].map(|n| n as u64);
         let counts = RuleCounts { last_reload: wall_clock(), loaded, failed, skipped };
-        Ok(Generation { rules: Arc::new(builder.finish()?), counts, errors, faults, request: self.request.clone() })
+        // So were the rules' texts, and then the lists from which the prefilters are built.
+        capture::heap::release_unused();
+        let rules = Arc::new(builder.finish()?);
+        capture::heap::release_unused();
+        Ok(Generation { rules, counts, errors, faults, request: self.request.clone() })
     }
 
     fn files(&self) -> Vec<PathBuf> {
