@@ -19,7 +19,15 @@ fn compile(options: &str, settings: DetectSettings) -> Result<RuleSet, String> {
 }
 
 fn alerts(detector: &mut Detector, payload: &[u8]) -> bool {
-    let bytes = testkit::udp("10.0.0.1:1000", "10.0.0.2:2000", payload).frame();
+    alerts_on(detector, &datagram(payload))
+}
+
+fn datagram(payload: &[u8]) -> testkit::Packet {
+    testkit::udp("10.0.0.1:1000", "10.0.0.2:2000", payload)
+}
+
+fn alerts_on(detector: &mut Detector, packet: &testkit::Packet) -> bool {
+    let bytes = packet.frame();
     let frame = Frame::new(&bytes, LinkType::ETHERNET, Timestamp::new(1, 0), 1);
     let (packet, mut findings) = (Packet::decode(&frame, &DecodeSettings::default()), Findings::default());
     detector
@@ -68,6 +76,33 @@ fn an_earlier_match_is_retried_for_a_later_relative_one() {
         (r#"content:"k="; pcre:"/^\d{2}$/R";"#, b"k=x&k=12", b"k=12&k=x"),
         (r#"content:"n"; byte_test:1,>,8,0,relative;"#, b"n\x01n\x09", b"n\x01n\x08"),
     ]);
+}
+
+#[test]
+fn a_pattern_with_no_good_literal_is_found_by_its_shape() {
+    assert_table(&[
+        (r#"pcre:"/ \d\d-\d{7} /";"#, b"EIN 12-3456789 ", b"EIN 12-345678 "),
+        (r#"content:"="; pcre:"/^\s*java\s*script/Ri";"#, b"src= Java Script", b"javascript=java"),
+        (r#"pcre:!"/ \d\d-\d{7} /";"#, b"none", b" 12-3456789 "),
+    ]);
+}
+
+#[test]
+fn rules_on_odd_packets_see_them_among_ordinary_ones() {
+    let ordinary = datagram(b"abcdefgh");
+    for (options, odd) in [
+        ("sameip;", testkit::udp("10.0.0.1:1000", "10.0.0.1:2000", "a")),
+        ("ttl:<8;", ordinary.clone().ttl(7)),
+        ("ttl:<9;", ordinary.clone().ttl(8)),
+        ("ipopts:nop;", ordinary.clone().options(&[1, 1, 1, 0])),
+        ("fragbits:M;", ordinary.fragment(0, true, ordinary.payload())),
+        ("fragbits:!M; fragoffset:>0;", ordinary.fragment(8, false, "a")),
+        ("decode-event:udp.hlen_too_small;", testkit::ip("10.0.0.1", "10.0.0.2", 17, "a")),
+    ] {
+        let mut detector = detector(options, DetectSettings::default());
+        let outcome = [&ordinary, &odd, &ordinary].map(|packet| alerts_on(&mut detector, packet));
+        assert_eq!(outcome, [false, true, false], "{options}");
+    }
 }
 
 #[test]

@@ -3,6 +3,11 @@
 /// Setting this bit in each byte folds letters to lower case, and some other bytes harmlessly together.
 pub(crate) const FOLD: u32 = 0x2020_2020;
 
+/// Whether they are all one byte, once folded.
+pub(crate) fn is_folded_run(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| byte | FOLD as u8 == bytes[0] | FOLD as u8)
+}
+
 /// Roughly how many bits of surprise a byte holds, over text and binary traffic alike.
 #[inline]
 pub(crate) fn surprise(byte: u8) -> u32 {
@@ -32,19 +37,20 @@ const fn guess_surprise(byte: u8) -> u8 {
 /// How often each four bytes occur among many literals. What many rules mention, such as `POST`
 /// or `Mozilla`, is what much traffic holds.
 pub struct Rarity {
-    counts: Box<[u16]>,
+    /// Twice the logarithm of each count.
+    popularities: Box<[u8]>,
 }
 
 impl Rarity {
     const BITS: u32 = 19;
 
     pub fn learn<'a>(literals: impl IntoIterator<Item = &'a [u8]>) -> Self {
-        let mut counts = vec![0_u16; 1 << Self::BITS].into_boxed_slice();
+        let mut counts = vec![0_u16; 1 << Self::BITS];
         for slot in literals.into_iter().flat_map(Self::slots) {
             let count = &mut counts[slot];
             *count = count.saturating_add(1);
         }
-        Self { counts }
+        Self { popularities: counts.iter().map(|&count| (u64::from(count) + 1).pow(2).ilog2() as u8).collect() }
     }
 
     /// A literal that is shorter than a gram counts as one.
@@ -60,8 +66,7 @@ impl Rarity {
     }
 
     fn popularity(&self, bytes: &[u8]) -> i32 {
-        let least = Self::slots(bytes).map(|slot| self.counts[slot]).min().unwrap_or(0);
-        (u32::from(least) + 1).pow(2).ilog2() as i32
+        Self::slots(bytes).map(|slot| self.popularities[slot]).min().unwrap_or(0).into()
     }
 
     /// A score that is higher for rarer literals.
@@ -74,8 +79,8 @@ impl Rarity {
 
     /// Whether `bytes` are so like a run of one byte that a run would hit them at every position.
     pub fn floods(bytes: &[u8]) -> bool {
-        let varied = |gram: &&[u8]| gram.iter().any(|byte| byte | 0x20 != gram[0] | 0x20);
-        bytes.windows(bytes.len().clamp(1, 4)).filter(varied).count() < bytes.len().saturating_sub(3).clamp(1, 2)
+        let varied = bytes.windows(bytes.len().clamp(1, 4)).filter(|gram| !is_folded_run(gram));
+        varied.count() < bytes.len().saturating_sub(3).clamp(1, 2)
     }
 }
 

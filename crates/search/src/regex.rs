@@ -95,6 +95,14 @@ impl Regex {
         &self.pattern
     }
 
+    pub(crate) fn is_caseless(&self) -> bool {
+        self.options & PCRE2_CASELESS != 0
+    }
+
+    pub(crate) fn is_extended(&self) -> bool {
+        self.options & PCRE2_EXTENDED != 0
+    }
+
     pub fn new(pattern: &str, flags: RegexFlags) -> Result<Self, RegexError> {
         let options = [
             (flags.caseless, PCRE2_CASELESS),

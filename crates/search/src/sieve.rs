@@ -5,37 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Simd;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ByteSet([u64; 4]);
-
-impl ByteSet {
-    pub fn matching(mut wanted: impl FnMut(u8) -> bool) -> Self {
-        (0..=u8::MAX).filter(|&byte| wanted(byte)).collect()
-    }
-
-    #[inline]
-    pub fn contains(&self, byte: u8) -> bool {
-        self.0[usize::from(byte >> 6)] >> (byte & 63) & 1 != 0
-    }
-
-    pub fn len(&self) -> u32 {
-        self.0.iter().map(|word| word.count_ones()).sum()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-}
-
-impl FromIterator<u8> for ByteSet {
-    fn from_iter<I: IntoIterator<Item = u8>>(bytes: I) -> Self {
-        let mut words = [0; 4];
-        bytes.into_iter().for_each(|byte| words[usize::from(byte >> 6)] |= 1 << (byte & 63));
-        Self(words)
-    }
-}
+use crate::{ByteSet, Simd};
 
 pub const KEY_LENGTH: usize = 32;
 const BLOCK: usize = 256;

@@ -9,6 +9,7 @@ use rules::{AddressSet, BitScope, PacketTest, PortSet, Property};
 use wire::{Address, protocol};
 
 use super::hosts::{Listed, is_narrow};
+use super::oddity;
 use super::ports::PortClasses;
 use crate::apps::{AppSet, app_number};
 use crate::program::carries;
@@ -27,17 +28,12 @@ pub struct Class {
     pub is_listed: bool,
 }
 
-/// The part of a class that changes as a flow goes on: the summary of its bits, its application protocol and whether
-/// it is established.
+/// The part of a class that changes as a flow goes on: the summary of its bits, its application protocol, whether it
+/// is established, and what is odd about the packet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FlowStage(u64);
 
 impl FlowStage {
-    #[inline]
-    pub fn new(view: &View<'_>, flow_bits: u32) -> Self {
-        Self(u64::from(flow_bits) | u64::from(app_number(view.apps.current)) << 32 | u64::from(view.established) << 40)
-    }
-
     #[inline]
     fn flow_bits(self) -> u32 {
         self.0 as u32
@@ -49,7 +45,11 @@ impl FlowStage {
     }
 
     fn is_established(self) -> bool {
-        self.0 >> 40 != 0
+        self.0 >> 40 & 1 != 0
+    }
+
+    fn oddities(self) -> u8 {
+        (self.0 >> 48) as u8
     }
 }
 
@@ -92,6 +92,7 @@ impl Class {
         let ports = [&header.source.ports, &header.destination.ports];
         carries(header.transport, self.protocol)
             && !program.packet_tests().any(rules_out)
+            && oddity::needed_by(program) & !self.stage.oddities() == 0
             && header.flow.established.is_none_or(|wanted| wanted == self.stage.is_established())
             && (header.services.has(self.stage.app())
                 || ports
@@ -110,6 +111,8 @@ pub struct Classifier {
     stretches: Vec<(u32, u8)>,
     ports: PortClasses,
     listed: Listed,
+    /// Those that are looked for. Every packet counts as having the others.
+    oddities: u8,
 }
 
 /// The distinct things that `shared` points at, each with how often.
@@ -159,7 +162,18 @@ impl Classifier {
             (first == last).then_some(first.1)
         });
         let ports = PortClasses::new(counted(ends().map(|end| &end.ports)).into_iter().map(|(set, _)| &**set));
-        Self { sets, by_first_byte, stretches, ports, listed }
+        // With a content to go by, a rule is seldom picked anyway.
+        let bare = programs.iter().filter(|program| program.parts.is_empty());
+        let oddities = bare.fold(0, |all, program| all | oddity::needed_by(program));
+        Self { sets, by_first_byte, stretches, ports, listed, oddities }
+    }
+
+    #[inline]
+    pub fn stage(&self, view: &View<'_>, flow_bits: u32) -> FlowStage {
+        let oddities = !self.oddities | if self.oddities == 0 { 0 } else { oddity::of(view) };
+        let [app, established, oddities] =
+            [app_number(view.apps.current), view.established.into(), oddities].map(u64::from);
+        FlowStage(u64::from(flow_bits) | app << 32 | established << 40 | oddities << 48)
     }
 
     #[inline]

@@ -1,7 +1,9 @@
-//! Things filed under the literals that they need.
+//! Things filed under the literals, or the shapes, that they need.
 
-use foldhash::HashMap;
-use search::{Hits, Literal, Matcher};
+use std::hash::Hash;
+
+use foldhash::{HashMap, HashMapExt};
+use search::{Hits, Matcher};
 
 pub struct Finder<T> {
     matcher: Box<dyn Matcher>,
@@ -12,14 +14,14 @@ pub struct Finder<T> {
 
 impl<T> Finder<T> {
     /// `None` where nothing is filed.
-    pub fn new<E>(
-        filed: Vec<(Literal, T)>,
-        build: impl FnOnce(Vec<Literal>) -> Result<Box<dyn Matcher>, E>,
+    pub fn new<L: Hash + Eq, E>(
+        filed: Vec<(L, T)>,
+        build: impl FnOnce(Vec<L>) -> Result<Box<dyn Matcher>, E>,
     ) -> Result<Option<Self>, E> {
         if filed.is_empty() {
             return Ok(None);
         }
-        let mut numbers: HashMap<Literal, u32> = HashMap::default();
+        let mut numbers: HashMap<L, u32> = HashMap::with_capacity(filed.len());
         let number = |(literal, item)| {
             let next = numbers.len() as u32;
             (*numbers.entry(literal).or_insert(next), item)

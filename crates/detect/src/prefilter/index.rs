@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 
 use protocols::Window;
-use search::{Algorithm, ByteSet, Entries, Hits, Literal, MatcherError, Rarity, Sieve, Simd};
+use search::{Algorithm, ByteSet, Entries, Hits, Literal, MatcherError, Rarity, Shape, Sieve, Simd};
 
+use super::Group;
 use super::class::{Class, Classifier, Guard};
 use super::finder::Finder;
 use super::hosts::{HostIndex, is_narrow};
@@ -21,6 +22,7 @@ const FEW_MEDIUM: usize = 24;
 const FEW_OPEN: usize = 64;
 
 pub struct Entry<'a> {
+    pub(super) group: Group,
     pub rank: Rank,
     pub program: &'a Program,
     pub plan: Plan<'a>,
@@ -65,7 +67,9 @@ struct Other {
     guard: Guard,
     /// One that the sieve does not check.
     literal: Option<Literal>,
-    /// Only its literal tells it from ordinary traffic.
+    /// In place of a literal, for an open rule.
+    shape: Option<Shape>,
+    /// Only its literal or its shape tells it from ordinary traffic.
     is_open: bool,
     needs_tests: bool,
 }
@@ -76,6 +80,7 @@ pub struct Narrowed {
     gated: Entries,
     needs_tests: bool,
     open: Option<Finder<u32>>,
+    shaped: Option<Box<Finder<u32>>>,
     /// The TCP flags, or ICMP types, with which the sieve passes none of them if there is no data.
     idle_details: ByteSet,
 }
@@ -106,13 +111,14 @@ impl Index {
         is_short: bool,
         means: &Means,
     ) -> Result<Self, MatcherError> {
+        let limits_of = |entry: &Entry<'_>| means.keys.limits(entry.program, &entry.plan);
+        let shape_of = |entry: &Entry<'_>| entry.plan.shape.clone().filter(|_| !limits_of(entry).are_tight());
         // In a short buffer a literal's bounds save less than a second table costs.
         let literal_of = |entry: &Entry<'_>| {
-            let literal = entry.plan.literal()?;
+            let literal = entry.plan.literal().filter(|_| shape_of(entry).is_none())?;
             let is_unbound = is_short && literal.needle.bytes().len() >= LONG;
             Some(if is_unbound { Literal::anywhere(literal.needle) } else { literal })
         };
-        let limits_of = |entry: &Entry<'_>| means.keys.limits(entry.program, &entry.plan);
         let far = || {
             entries.iter().filter_map(|entry| Some((entry, literal_of(entry)?))).filter(|(_, it)| !it.is_near_start())
         };
@@ -127,7 +133,7 @@ impl Index {
             literal.end as usize <= LEADING_BYTES.min(literal.start as usize + literal.needle.bytes().len())
         };
 
-        let (mut long, mut hosts, mut rest) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
+        let (mut long, mut hosts, mut rest) = (Vec::with_capacity(entries.len()), [Vec::new(), Vec::new()], Vec::new());
         for entry @ &Entry { rank, program, .. } in entries {
             let ends = [&*program.header.source.addresses, &*program.header.destination.addresses];
             let guard = means.classifier.guard(program);
@@ -139,8 +145,9 @@ impl Index {
                 (None, Some(end)) if guard.ignores(end) => hosts[end].push(((rank, guard), ends[end])),
                 (literal, _) => {
                     let (literal, limits) = (literal.filter(|literal| !is_leading(literal)), limits_of(entry));
-                    let is_open = literal.is_some() && !limits.are_tight();
-                    rest.push((Other { rank, guard, literal, is_open, needs_tests: limits.need_tests() }, limits));
+                    let (shape, needs_tests) = (shape_of(entry), limits.need_tests());
+                    let is_open = shape.is_some() || literal.is_some() && !limits.are_tight();
+                    rest.push((Other { rank, guard, literal, shape, is_open, needs_tests }, limits));
                 }
             }
         }
@@ -169,15 +176,18 @@ impl Index {
     }
 
     pub(super) fn narrow(&self, places: &[u32], rarity: &Rarity) -> Narrowed {
-        let (gated, open) = places.split_at(places.partition_point(|&place| !self.rest[place as usize].is_open));
+        let (gated, open_places) = places.split_at(places.partition_point(|&place| !self.rest[place as usize].is_open));
         let build = |literals| Ok::<_, Infallible>(Algorithm::build_default(literals, rarity));
-        let Ok(open) = Finder::new(filed(&self.rest, open.iter().copied()), build);
+        let Ok(open) = Finder::new(filed(&self.rest, open_places.iter().copied()), build);
+        let shapes = open_places.iter().filter_map(|&place| Some((self.rest[place as usize].shape.clone()?, place)));
+        let Ok(shaped) =
+            Finder::new(shapes.collect(), |shapes| Ok::<_, Infallible>(Algorithm::build_for_shapes(shapes)));
         let needs_tests = gated.iter().any(|&place| self.rest[place as usize].needs_tests);
         let (gated, mut accepting) = (gated.iter().map(|&place| place as usize).collect(), Entries::default());
         let is_idle = |detail| !self.sieve.select(Simd::best(), &key::of_nothing(detail), &gated, &mut accepting);
         // An index with literals is seldom shown no data.
         let idle_details = if self.long.is_none() { ByteSet::matching(is_idle) } else { ByteSet::default() };
-        Narrowed { gated, needs_tests, open, idle_details }
+        Narrowed { gated, needs_tests, open, shaped: shaped.map(Box::new), idle_details }
     }
 
     /// Whether it holds nothing that a class could lack.
@@ -218,6 +228,9 @@ impl Index {
         let mut pick = |place: usize| pick(self.rest[place].rank, &self.rest[place].guard);
         if let Some(open) = &narrowed.open {
             open.find(window.data, hits, |&place| pick(place as usize));
+        }
+        if let Some(shaped) = &narrowed.shaped {
+            shaped.find(window.data, hits, |&place| pick(place as usize));
         }
         if narrowed.gated.is_empty() {
             return;

@@ -9,6 +9,7 @@ mod finder;
 mod hosts;
 mod index;
 mod key;
+mod oddity;
 mod plan;
 mod ports;
 mod selector;
@@ -101,16 +102,20 @@ impl Prefilters {
             Rarity::learn(all_steps.flat_map(|(_, steps)| steps.contents()).map(|content| content.needle.bytes()));
         let (classifier, keys) = (Classifier::new(programs), Keys::new(programs));
         let means = Means { classifier, keys, rarity, algorithm: settings.algorithm };
-        let mut groups: BTreeMap<Group, Vec<Entry<'_>>> = BTreeMap::new();
+        // One block goes back to the system when it is freed, which a growing list for each group would not.
+        let mut entries = Vec::with_capacity(2 * programs.len());
         // With no prefilter, the detector tries every rule and asks no index.
         for (rank, program) in (0..).zip(programs).filter(|_| settings.prefilter) {
-            place(rank, program, buffers, &means.rarity, |group, entry| groups.entry(group).or_default().push(entry));
+            place(rank, program, buffers, &means.rarity, |entry| entries.push(entry));
         }
-        let (mut indexes, index_count) = (BTreeMap::new(), groups.len() + 1);
-        for (number, (group, entries)) in (1..).zip(groups) {
+        entries.sort_unstable_by_key(|entry| (entry.group, entry.rank));
+        let mut indexes = BTreeMap::new();
+        for (number, entries) in (1..).zip(entries.chunk_by(|one, next| one.group == next.group)) {
+            let group = entries[0].group;
             let is_short = matches!(group, Group::Buffer(_, id) if matches!(buffers[id.index()].origin, Origin::Field(field) if !field.field().is_fleeting()));
-            indexes.insert(group, Index::new(number, &entries, is_short, &means)?);
+            indexes.insert(group, Index::new(number, entries, is_short, &means)?);
         }
+        let index_count = indexes.len() + 1;
 
         let mut take = |group| indexes.remove(&group).unwrap_or_default();
         let ip_only = take(Group::IpOnly);
@@ -188,33 +193,27 @@ fn inspected_bodies(buffers: &[Buffer], protocol: ProtocolId, direction: Directi
 }
 
 /// Enters a rule in each group where it could match.
-fn place<'a>(
-    rank: Rank,
-    program: &'a Program,
-    buffers: &[Buffer],
-    rarity: &Rarity,
-    mut enter: impl FnMut(Group, Entry<'a>),
-) {
+fn place<'a>(rank: Rank, program: &'a Program, buffers: &[Buffer], rarity: &Rarity, mut enter: impl FnMut(Entry<'a>)) {
     let filter = filtering_part(program, buffers, rarity);
     // Where the bytes searched are the packet's payload, `dsize` tells their length.
-    let entry = |sees_packet: bool| {
+    let mut enter = |group: Group, sees_packet: bool| {
         let mut plan = filter.as_ref().map(|(_, plan)| plan.clone()).unwrap_or_default();
         for test in program.packet_tests().filter(|_| sees_packet) {
             if let PacketTest::Number(Property::PayloadSize, size) = test {
                 plan.limit_length(size.bounds());
             }
         }
-        Entry { rank, program, plan }
+        enter(Entry { group, rank, program, plan })
     };
     let buffer = filter.as_ref().map(|&(buffer, _)| buffer);
     match (program.kind, buffer) {
-        (Kind::IpOnly, _) => return enter(Group::IpOnly, entry(false)),
+        (Kind::IpOnly, _) => return enter(Group::IpOnly, false),
         (Kind::Frame, _) => {
             return program
                 .trigger()
                 .and_then(Part::bytes)
                 .into_iter()
-                .for_each(|(id, _)| enter(Group::Frame(id), entry(false)));
+                .for_each(|(id, _)| enter(Group::Frame(id), false));
         }
         _ => {}
     }
@@ -230,22 +229,22 @@ fn place<'a>(
     let is_packet = program.kind == Kind::Packet;
     for direction in (0..2).filter(|&direction| !program.header.apps.0[direction].is_empty()) {
         match buffer {
-            None if !is_packet => enter(Group::BareTransaction(direction), entry(false)),
-            Some(buffer) if buffer != BufferId::PAYLOAD => enter(Group::Buffer(direction, buffer), entry(false)),
+            None if !is_packet => enter(Group::BareTransaction(direction), false),
+            Some(buffer) if buffer != BufferId::PAYLOAD => enter(Group::Buffer(direction, buffer), false),
             _ => {
                 for family in (0..3).filter(|&family| families[family]) {
                     if buffer.is_none() {
-                        enter(Group::Bare(family, direction), entry(true));
-                        enter(Group::Payload(family, direction), entry(true));
+                        enter(Group::Bare(family, direction), true);
+                        enter(Group::Payload(family, direction), true);
                         continue;
                     }
                     if family != TCP
                         || (is_packet && matches!(program.payload, PayloadMode::Packet | PayloadMode::Both))
                     {
-                        enter(Group::Payload(family, direction), entry(true));
+                        enter(Group::Payload(family, direction), true);
                     }
                     if family == TCP && !(is_packet && program.payload == PayloadMode::Packet) {
-                        enter(Group::Stream(direction), entry(false));
+                        enter(Group::Stream(direction), false);
                     }
                 }
             }

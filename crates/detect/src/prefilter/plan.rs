@@ -1,9 +1,9 @@
-//! What bytes must hold for some steps to match them: a literal, fixed bytes and a length.
+//! What bytes must hold for some steps to match them: a literal or a shape, fixed bytes and a length.
 
 use std::borrow::Cow;
 
 use rules::{Check, Comparison, Encoding, Operand};
-use search::{ByteSet, Literal, Needle, Rarity};
+use search::{ByteSet, Literal, Needle, Rarity, Shape};
 
 use crate::evaluate::byte_test_accepts;
 use crate::program::{Bound, ContentStep, Step, Steps};
@@ -16,11 +16,15 @@ pub const LONGER: usize = 7;
 pub const LEADING_BYTES: usize = 16;
 /// A literal that may lie this much later says too little of the bytes that it must cover.
 const MOST_SLACK: u32 = 4;
+/// A shape is better than a byte or two, or than a commonplace word, and worse than any other literal.
+const MERIT_OF_SHAPE: i32 = 4;
 const ANYWHERE: (u32, u32) = (0, u32::MAX);
 
 #[derive(Clone)]
 pub struct Plan<'a> {
     best: Option<Choice<'a>>,
+    /// Only where it is better than the literal.
+    pub shape: Option<Shape>,
     /// Of a buffer that is searched for short literals at little cost.
     is_short: bool,
     /// Tests of bytes at fixed places near the start.
@@ -45,7 +49,7 @@ enum Fixed<'a> {
 
 impl Default for Plan<'_> {
     fn default() -> Self {
-        Self { best: None, is_short: false, fixed: Vec::new(), length: ANYWHERE }
+        Self { best: None, shape: None, is_short: false, fixed: Vec::new(), length: ANYWHERE }
     }
 }
 
@@ -81,6 +85,12 @@ impl<'a> Plan<'a> {
                 Step::Plain(check) => plan.check(check, cursor),
                 _ => {}
             }
+        }
+        if plan.best.as_ref().is_none_or(|best| best.merit < MERIT_OF_SHAPE) {
+            plan.shape = steps.steps.iter().find_map(|step| match step {
+                Step::Pcre(pcre) if !pcre.negated => Shape::of(&pcre.regex),
+                _ => None,
+            });
         }
         plan
     }
@@ -154,7 +164,8 @@ impl<'a> Plan<'a> {
     /// Higher for a plan that lets less traffic through.
     pub fn merit(&self) -> i32 {
         let fixed_length = self.length.0 == self.length.1;
-        self.best.as_ref().map_or(-100, |best| best.merit) + if fixed_length { 6 } else { 0 }
+        let of_literal = self.best.as_ref().map_or(-100, |best| best.merit);
+        self.shape.as_ref().map_or(of_literal, |_| MERIT_OF_SHAPE) + if fixed_length { 6 } else { 0 }
     }
 
     pub fn literal(&self) -> Option<Literal> {

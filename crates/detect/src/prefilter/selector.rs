@@ -64,7 +64,7 @@ impl Selector {
     /// Turns to a packet, or to the same one after its flow's bits have changed.
     #[inline]
     pub fn classify(&mut self, rules: &RuleSet, view: &View<'_>, flow_bits: u32, remembered: &mut Remembered) {
-        let stage = FlowStage::new(view, flow_bits);
+        let stage = rules.prefilters.means.classifier.stage(view, flow_bits);
         // An ICMP error belongs to the flow that it quotes, but has ends of its own.
         let flow = view.flow.filter(|flow| flow.protocol() == view.packet.protocol);
         let mut unremembered = 0;

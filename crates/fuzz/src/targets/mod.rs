@@ -4,6 +4,7 @@ mod files;
 mod pipeline;
 mod protocol;
 mod sensor;
+mod shapes;
 mod socket;
 
 use std::sync::Once;
@@ -13,12 +14,13 @@ type Work = Box<dyn FnMut(&[u8])>;
 type Start = fn() -> Work;
 
 /// Besides these, each protocol of the registry is a target.
-const TARGETS: [(&str, Start); 7] = [
+const TARGETS: [(&str, Start); 8] = [
     ("captures", files::captures),
     ("headers", files::headers),
     ("packets", pipeline::packets),
     ("dialogues", pipeline::dialogues),
     ("rules", pipeline::rules),
+    ("shapes", shapes::shapes),
     ("settings", files::settings),
     ("socket", socket::commands),
 ];
@@ -36,6 +38,7 @@ pub fn own_seeds(name: &str) -> Vec<Vec<u8>> {
         "captures" | "headers" | "packets" => vec![pipeline::sample().pcap()],
         "rules" => lines(&sensor::rules()),
         "settings" => vec![sensor::SETTINGS.into()],
+        "shapes" => shapes::SEEDS.map(Vec::from).into(),
         "socket" => socket::seeds(),
         _ => protocol::seeds(name),
     }

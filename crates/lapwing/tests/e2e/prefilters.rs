@@ -46,7 +46,9 @@ fn checks() -> impl Strategy<Value = String> {
     let content = (prop::bool::weighted(0.15), word(), modifiers).prop_map(|(negated, word, modifiers)| {
         format!("content:{}\"{word}\"; {modifiers} ", if negated { "!" } else { "" })
     });
-    vec(content, 1..3).prop_map(|contents| contents.concat())
+    let pattern = (word(), select(&["", ".", r"\w?", "[a-d]{2}", "|"][..]), word(), select(&["", "i"][..]))
+        .prop_map(|(first, between, second, flags)| format!("pcre:\"/{first}{between}{second}/{flags}\"; "));
+    vec(prop_oneof![5 => content, 1 => pattern], 1..3).prop_map(|checks| checks.concat())
 }
 
 fn rule() -> impl Strategy<Value = String> {
@@ -87,6 +89,8 @@ fn rule() -> impl Strategy<Value = String> {
             "stream_size:server,<,5;",
             "flags:A+;",
             "ip_proto:17;",
+            "stream-event:reassembly_seq_gap;",
+            "app-layer-event:applayer_detect_protocol_only_one_direction;",
             "threshold:type limit,track by_src,count 2,seconds 9;",
         ][..],
     );

@@ -10,7 +10,7 @@ mod wu_manber;
 
 use aho_corasick::AhoCorasickKind;
 
-use crate::{Needle, Rarity, Simd};
+use crate::{Needle, Rarity, Shape, Simd};
 
 /// A needle that counts only where it lies wholly within `start..end` of the haystack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -117,6 +117,11 @@ impl Algorithm {
     /// The default algorithm, which cannot fail.
     pub fn build_default(literals: Vec<Literal>, rarity: &Rarity) -> Box<dyn Matcher> {
         Box::new(grams::Grams::new(literals, rarity, Simd::widest()))
+    }
+
+    /// No other algorithm takes shapes.
+    pub fn build_for_shapes(shapes: Vec<Shape>) -> Box<dyn Matcher> {
+        Box::new(grams::Shapes::new(shapes, Simd::widest()))
     }
 
     pub fn build(self, literals: Vec<Literal>, rarity: &Rarity) -> Result<Box<dyn Matcher>, MatcherError> {

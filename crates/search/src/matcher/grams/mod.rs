@@ -12,14 +12,16 @@ mod filter;
 mod gram;
 mod parity;
 mod runs;
+mod shapes;
 mod table;
 
 use smallvec::SmallVec;
 
-use self::buckets::Buckets;
+use self::buckets::{Buckets, Window};
+pub use self::shapes::Shapes;
 use self::table::Table;
 use super::{Hits, Literal, Matcher};
-use crate::rarity::FOLD;
+use crate::rarity::is_folded_run;
 use crate::{Rarity, Simd};
 
 /// Up to this many long literals are found quicker in buckets than in a table.
@@ -29,6 +31,7 @@ const MOST_IN_BUCKETS: usize = 256;
 
 /// Up to this length, starting a pass costs more than the bytes do.
 const BRIEF: usize = 64;
+const LONG_ENOUGH_FOR_SINGLY: usize = 256;
 
 pub struct Grams {
     literals: Vec<Literal>,
@@ -46,6 +49,8 @@ struct Pass {
 
 enum Method {
     One(u32),
+    /// Two literals, which are found quicker one after the other unless the haystack is short.
+    Two([u32; 2], Box<Buckets>),
     Buckets(Box<Buckets>),
     Table(Table),
 }
@@ -87,9 +92,12 @@ impl Pass {
         let reach = literals.iter().map(|(_, literal)| literal.end as usize).max()?;
         let suits_parity = literals.iter().all(is_tiny) && crowd_buckets(literals, simd);
         let most_in_buckets = if literals.iter().any(is_short) && !suits_parity { MOST_IN_BUCKETS } else { FEW };
-        let method = match literals {
-            &[(index, _)] => Method::One(index),
-            _ if literals.len() <= most_in_buckets => Method::Buckets(Box::new(Buckets::new(literals, rarity, simd))),
+        let window = |&(index, literal): &Numbered<'_>| Window::rarest(index, literal, rarity);
+        let buckets = || Box::new(Buckets::new(literals.iter().map(window).collect(), simd));
+        let method = match *literals {
+            [(index, _)] => Method::One(index),
+            [(first, _), (second, _)] => Method::Two([first, second], buckets()),
+            _ if literals.len() <= most_in_buckets => Method::Buckets(buckets()),
             _ => Method::Table(Table::new(literals, rarity, simd)),
         };
         Some(Self { method, reach })
@@ -98,10 +106,15 @@ impl Pass {
     #[inline]
     fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
         let haystack = &haystack[..haystack.len().min(self.reach)];
+        let mut find = |index: u32| {
+            if literals[index as usize].occurs_in(haystack) {
+                hits.insert(index);
+            }
+        };
         match &self.method {
-            &Method::One(index) if literals[index as usize].occurs_in(haystack) => hits.insert(index),
-            Method::One(_) => {}
-            Method::Buckets(buckets) => buckets.scan(literals, haystack, hits),
+            &Method::One(index) => find(index),
+            Method::Two(both, _) if haystack.len() >= LONG_ENOUGH_FOR_SINGLY => both.iter().copied().for_each(find),
+            Method::Two(_, buckets) | Method::Buckets(buckets) => buckets.scan(literals, haystack, hits),
             Method::Table(table) => table.scan(literals, haystack, hits),
         }
     }
@@ -121,5 +134,5 @@ impl Matcher for Grams {
 
 /// The filter sees grams folded, so they are judged that way.
 fn score(gram: &[u8], rarity: &Rarity) -> i32 {
-    if gram.iter().all(|byte| byte | FOLD as u8 == gram[0] | FOLD as u8) { i32::MIN } else { rarity.of(gram) }
+    if is_folded_run(gram) { i32::MIN } else { rarity.of(gram) }
 }

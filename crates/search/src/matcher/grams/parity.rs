@@ -8,6 +8,7 @@
 
 use super::runs::Runs;
 use crate::Simd;
+use crate::byte_set::ones;
 
 pub const WIDEST: usize = 5;
 const SLOTS: usize = 128;
@@ -134,13 +135,6 @@ fn solve(equations: impl Iterator<Item = Equation>, slots: usize) -> Vec<u16> {
         values[slot] = settled_by[slot].map_or((arbitrary >> 48) as u16, others);
     }
     values
-}
-
-fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
-    words.iter().enumerate().flat_map(|(index, &word)| {
-        let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(move |rest| index * 64 + rest.trailing_zeros() as usize)
-    })
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -3,7 +3,7 @@
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
 use crate::ByteSet;
-use crate::rarity::FOLD;
+use crate::rarity::{FOLD, is_folded_run};
 
 /// The bytes of which a run holds something that is searched for.
 pub struct Runs(ByteSet);
@@ -13,9 +13,8 @@ impl Runs {
     const OVERHANG: usize = 8;
 
     pub fn among<'a>(windows: impl Iterator<Item = &'a [u8]>) -> Self {
-        let fold = |byte: &u8| byte | FOLD as u8;
-        let runs = windows.filter(|window| window.iter().all(|byte| fold(byte) == fold(&window[0])));
-        Self(runs.flat_map(|run| [fold(&run[0]), run[0] & !(FOLD as u8)]).collect())
+        let runs = windows.filter(|window| is_folded_run(window));
+        Self(runs.flat_map(|run| [run[0] | FOLD as u8, run[0] & !(FOLD as u8)]).collect())
     }
 
     /// A quick test that few other bytes pass.
