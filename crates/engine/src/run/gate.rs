@@ -12,7 +12,9 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 /// Workers are often a frame or two apart, which is over sooner than a sleep and a wake-up.
-const POLLS_BEFORE_SLEEP: usize = 256;
+const POLLS_BEFORE_YIELDING: usize = 256;
+/// Then the other may be a batch behind, or be waiting for this processor.
+const POLLS_BEFORE_SLEEP: usize = POLLS_BEFORE_YIELDING + 300;
 /// Publishing has no memory fence, so it can miss a sleeper that is just arriving. Usually the
 /// next step wakes it; this covers a worker that has no next step for now.
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
@@ -47,11 +49,11 @@ struct Progress {
 impl Progress {
     fn wait_until(&self, place: u64) {
         let is_reached = || self.place.load(Ordering::Acquire) >= place;
-        for _ in 0..POLLS_BEFORE_SLEEP {
+        for poll in 0..POLLS_BEFORE_SLEEP {
             if is_reached() {
                 return;
             }
-            std::hint::spin_loop();
+            if poll < POLLS_BEFORE_YIELDING { std::hint::spin_loop() } else { std::thread::yield_now() }
         }
         let mut guard = self.sleepers.lock().unwrap_or_else(PoisonError::into_inner);
         loop {

@@ -6,6 +6,7 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use capture::Batch;
 use detect::Gate;
@@ -22,6 +23,8 @@ use crate::{Control, Engine, Error};
 /// Enough for a burst on one pair of hosts not to leave the other workers idle.
 const BATCHES_PER_WORKER: usize = 32;
 const MOST_BATCHES: usize = 256;
+/// With all batches lent, workers have more than this to do. Waking for each that returns would keep interrupting one.
+const READER_REST: Duration = Duration::from_millis(1);
 /// The reader has left frames in its own cache, so a worker asks for each this many frames before decoding it.
 const FETCHED_AHEAD: usize = 3;
 /// The same as the main thread's, on which a lone worker runs.
@@ -132,8 +135,12 @@ fn read(
     let (reader, returned) = channel();
     let mut unused = std::iter::repeat_with(Deal::default).take(MOST_BATCHES.min(BATCHES_PER_WORKER * queues.len()));
     let mut ticks = Ticks::default();
+    let rested = || {
+        std::thread::sleep(READER_REST);
+        returned.recv().ok()
+    };
     // A batch that has just come back is still in the cache, so a new one is the second choice.
-    while let Some(mut deal) = returned.try_recv().ok().or_else(|| unused.next()).or_else(|| returned.recv().ok()) {
+    while let Some(mut deal) = returned.try_recv().ok().or_else(|| unused.next()).or_else(rested) {
         if !deal.counters.is_empty() {
             stats.write(deal.counters.drain(..).filter_map(OnceLock::into_inner).collect());
         }
