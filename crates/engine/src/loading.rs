@@ -130,7 +130,7 @@ impl Loading<'_> {
         std::mem::take(&mut report.filters).into_iter().for_each(|filter| builder.filter(filter));
         let [loaded, failed, skipped] = [report.loaded, report.failed + inactive, report.skipped].map(|n| n as u64);
         let counts = RuleCounts { last_reload: wall_clock(), loaded, failed, skipped };
-        // So were the rules' texts, and then the lists from which the prefilters are built.
+        // What parsing has freed is of other sizes than prefilters take, and what they free than flows take.
         capture::heap::release_unused();
         let rules = Arc::new(builder.finish()?);
         capture::heap::release_unused();

@@ -18,7 +18,7 @@ use wire::LinkType;
 
 use self::departures::Departures;
 pub use self::fanout::Fanout;
-use self::outlet::{Batch, Outgoing, send_all};
+use self::outlet::{Outgoing, PerFrame, send_all};
 use self::ring::Ring;
 pub use self::ring::RingSettings;
 use self::socket::{Device, Socket};
@@ -46,27 +46,25 @@ pub struct AfPacket {
 pub fn open(interfaces: &[AfPacket]) -> io::Result<Vec<Port>> {
     let forwards = interfaces.len() > 1;
     let opened = interfaces.iter().map(|settings| Opened::new(settings, forwards));
-    let opened = opened.collect::<io::Result<Vec<_>>>()?;
-    let sockets: Vec<Vec<_>> =
-        opened.iter().map(|opened| opened.queues.iter().map(|(socket, _)| socket.clone()).collect()).collect();
+    let mut opened = opened.collect::<io::Result<Vec<_>>>()?;
+    if let [one, other] = &mut opened[..] {
+        std::mem::swap(&mut one.exits, &mut other.exits);
+    }
     let names: Vec<_> = interfaces.iter().map(|settings| &*settings.interface).collect();
     let bypasses = Bypass::of_each(&names, interfaces.iter().find_map(|settings| settings.bypass), 1);
-    let devices: Vec<_> = opened.iter().map(|opened| opened.device).collect();
-    let sides = sockets.iter().zip(sockets.iter().zip(devices).rev());
-    let ports = interfaces.iter().zip(bypasses).zip(opened).zip(sides);
-    let ports = ports.map(|(((settings, bypass), opened), (own, (peers, other_device)))| {
-        let sources = opened.queues.into_iter().zip(peers).map(|((socket, ring), peer)| {
+    let ports = interfaces.iter().zip(bypasses).zip(opened).map(|((settings, bypass), opened)| {
+        let sockets: Vec<_> = opened.queues.iter().map(|(socket, _)| socket.clone()).collect();
+        let mut exits = opened.exits.into_iter();
+        let sources = opened.queues.into_iter().map(|(socket, ring)| {
             socket.set_filter(&opened.filter)?;
-            let departures = forwards.then(|| Departures::open(&other_device, settings.buffer_size)).transpose()?;
-            let peer = departures.map(|departures| (departures, peer.clone()));
-            Ok(Box::new(Queue { socket, ring, peer, unsent: 0 }) as Box<dyn Source>)
+            Ok(Box::new(Queue { socket, ring, exit: exits.next(), unsent: 0 }) as Box<dyn Source>)
         });
         let unclaimed = opened.link.unclaimed();
         let port = Port { sources: sources.collect::<io::Result<_>>()?, link: Box::new(opened.link) };
         match bypass {
             Some(mut bypass) => {
                 bypass.unclaimed = unclaimed;
-                with_bypass(port, bypass, settings, own, forwards)
+                with_bypass(port, bypass, settings, &sockets, forwards)
             }
             None => Ok(port),
         }
@@ -98,8 +96,9 @@ fn with_bypass(
 
 /// An interface whose sockets take no frames yet, since a flow's socket changes as long as more of them join.
 struct Opened {
-    device: Device,
     queues: Vec<(Arc<Socket>, Ring)>,
+    /// In a pair, one for each queue of the other interface.
+    exits: Vec<Exit>,
     filter: Vec<sock_filter>,
     link: SystemLink,
 }
@@ -110,9 +109,10 @@ impl Opened {
         if forwards && device.link != LinkType::ETHERNET {
             return Err(io::Error::other(format!("{} is not Ethernet, so it cannot be in a pair", settings.interface)));
         }
-        let (mut queues, mut group, link) = (Vec::new(), None, SystemLink::new(&settings.interface)?);
+        let (mut queues, mut exits, mut group) = (Vec::new(), Vec::new(), None);
+        let link = SystemLink::new(&settings.interface)?;
         for _ in 0..settings.queues {
-            let socket = Socket::new(&device, settings.buffer_size)?;
+            let socket = Arc::new(Socket::new(&device, settings.buffer_size)?);
             let ring = Ring::map(&socket, &device, &settings.ring, forwards, link.unclaimed())?;
             // The kernel would copy each frame that we forward, only for the filter to refuse it. An old one still does.
             let _ = socket.set(libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &u32::from(forwards));
@@ -120,7 +120,10 @@ impl Opened {
             if settings.queues > 1 {
                 group = Some(settings.fanout.join(&socket, group, settings.queues, device.link, forwards)?);
             }
-            queues.push((Arc::new(socket), ring));
+            if forwards {
+                exits.push(Exit { ring: Departures::open(&device, settings.buffer_size)?, socket: socket.clone() });
+            }
+            queues.push((socket, ring));
         }
         // Loopback shows every frame twice, and what this machine sends on one side of a pair is not for the other.
         let mut filter = if forwards || device.is_loopback { classic::SKIP_OUTGOING.to_vec() } else { Vec::new() };
@@ -128,25 +131,31 @@ impl Opened {
             Some(expression) => filter.extend(pcap::socket_filter(expression, &settings.interface, device.link)?),
             None => filter.push(classic::ACCEPT),
         }
-        Ok(Self { device, queues, filter, link })
+        Ok(Self { queues, exits, filter, link })
     }
+}
+
+/// The way out by the other interface of a pair.
+struct Exit {
+    ring: Departures,
+    /// For what the ring does not take.
+    socket: Arc<Socket>,
 }
 
 struct Queue {
     socket: Arc<Socket>,
     ring: Ring,
-    /// The ways out by the other interface of a pair: a ring, and the socket of the same queue there.
-    peer: Option<(Departures, Arc<Socket>)>,
+    exit: Option<Exit>,
     unsent: u64,
 }
 
 impl Source for Queue {
     fn receive(&mut self, inspect: &mut Inspect<'_>) -> io::Result<usize> {
-        let Self { socket, ring, peer, unsent } = self;
+        let Self { socket, ring, exit, unsent } = self;
         Ok(ring.lend(socket, |arrivals, offloads| {
             let verdicts = inspect(arrivals);
             let rejects = verdicts.iter().flat_map(|verdict| &verdict.rejects);
-            let Some((departures, peer)) = peer else {
+            let Some(exit) = exit else {
                 *unsent += send_all(socket, &rejects.map(|reject| Outgoing::bare(&reject.frame)).collect::<Vec<_>>());
                 return;
             };
@@ -167,9 +176,10 @@ impl Source for Queue {
                 let wanted = rejects.clone().filter(move |reject| reject.to_sender == to_sender);
                 wanted.map(|reject| Outgoing::new(&reject.frame, Default::default()))
             };
-            let onward: Batch<_> = forwarded.chain(toward(false)).collect();
-            let departed = departures.send(&onward);
-            *unsent += send_all(peer, &onward[departed..]) + send_all(socket, &toward(true).collect::<Vec<_>>());
+            let onward: PerFrame<_> = forwarded.chain(toward(false)).collect();
+            let departed = exit.ring.send(&onward);
+            *unsent +=
+                send_all(&exit.socket, &onward[departed..]) + send_all(socket, &toward(true).collect::<Vec<_>>());
             *unsent += cut_short;
         }))
     }

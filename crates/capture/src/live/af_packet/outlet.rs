@@ -41,7 +41,7 @@ impl Offload {
     }
 }
 
-pub type Batch<T> = SmallVec<[T; MOST_ARRIVALS]>;
+pub type PerFrame<T> = SmallVec<[T; MOST_ARRIVALS]>;
 
 pub struct Outgoing<'a> {
     /// The sockets of a pair expect one, and no others do.
@@ -65,14 +65,14 @@ impl<'a> Outgoing<'a> {
 
 /// Returns how many frames the interface would not take. It never waits for room, which would hold up the other way.
 pub fn send_all(socket: &Socket, frames: &[Outgoing<'_>]) -> u64 {
-    let mut parts: Batch<_> = frames.iter().map(Outgoing::parts).collect();
+    let mut parts: PerFrame<_> = frames.iter().map(Outgoing::parts).collect();
     let message = |parts: &mut [IoSlice<'_>; 2]| {
         // SAFETY: zeros are a valid header: no address, no data and no control messages.
         let mut message: libc::mmsghdr = unsafe { std::mem::zeroed() };
         (message.msg_hdr.msg_iov, message.msg_hdr.msg_iovlen) = (parts.as_mut_ptr().cast(), parts.len() as _);
         message
     };
-    let mut messages: Batch<_> = parts.iter_mut().map(message).collect();
+    let mut messages: PerFrame<_> = parts.iter_mut().map(message).collect();
     let (mut rest, mut unsent) = (&mut messages[..], 0);
     while !rest.is_empty() {
         let (descriptor, flags) = (socket.as_fd().as_raw_fd(), libc::MSG_DONTWAIT as _);

@@ -14,7 +14,6 @@ use crate::live::classic;
 use crate::live::system::Status;
 
 /// What a socket needs to know of its interface.
-#[derive(Clone, Copy)]
 pub struct Device {
     pub index: u32,
     pub mtu: usize,
