@@ -33,7 +33,7 @@ enum Screen {
     #[cfg(target_arch = "x86_64")]
     Nibbles(nibbles::Nibbles),
     #[cfg(target_arch = "x86_64")]
-    Planes(planes::Planes),
+    Planes(Box<planes::Planes>),
 }
 
 /// A literal or a shape.
@@ -112,9 +112,13 @@ impl Buckets {
         allowed.iter_mut().for_each(|places| *places = std::array::from_fn(|place| places[place] | anywhere[place]));
         let screen = match simd {
             #[cfg(target_arch = "x86_64")]
-            _ if simd.has_avx512() => Screen::Planes(planes::Planes::new(&allowed)),
+            _ if simd.has_avx2()
+                && let Some(nibbles) = nibbles::Nibbles::new(&allowed, simd) =>
+            {
+                Screen::Nibbles(nibbles)
+            }
             #[cfg(target_arch = "x86_64")]
-            _ if simd.has_avx2() => nibbles::Nibbles::new(&allowed).map_or(Screen::None, Screen::Nibbles),
+            _ if simd.has_avx512() => Screen::Planes(planes::Planes::new(&allowed).into()),
             _ => Screen::None,
         };
         Self { screen, starts, entries: windows.iter().map(Entry::new).collect(), allowed }
@@ -199,9 +203,4 @@ impl Buckets {
 fn window_before(haystack: &[u8], end: usize) -> [u8; PLACES] {
     let padded = || haystack[..end].iter().fold(0, |word, &byte| word >> 8 | u32::from(byte) << 24).to_le_bytes();
     haystack[..end].last_chunk().copied().unwrap_or_else(padded)
-}
-
-#[cfg(target_arch = "x86_64")]
-fn in_pairs(buckets: u16) -> u8 {
-    (0..8).map(|pair| u8::from(buckets >> (2 * pair) & 3 != 0) << pair).sum()
 }
