@@ -98,9 +98,17 @@ impl Findings {
     /// Empties it for the next packet, keeping its memory.
     #[inline]
     pub fn clear(&mut self) {
+        if !self.alerts.is_empty() | !self.variables.texts.is_empty() | self.dropped_by.is_some() | self.edits.is_some() {
+            self.free();
+        }
+        (self.verdict, self.store_certificates) = Default::default();
+        (self.tagged, self.starts_tag, self.bypass, self.dropped_by_threshold) = Default::default();
+    }
+
+    #[inline(never)]
+    fn free(&mut self) {
         self.alerts.clear();
         self.variables.texts.clear();
-        (self.verdict, self.store_certificates, self.dropped_by, self.edits) = Default::default();
-        (self.tagged, self.starts_tag, self.bypass, self.dropped_by_threshold) = Default::default();
+        (self.dropped_by, self.edits) = (None, None);
     }
 }

@@ -142,9 +142,10 @@ impl Key {
                 | (self.addresses[own][1] ^ packet.addresses[its][1])
                 | u64::from(self.selectors[own] ^ packet.selectors[its])
         };
-        let (forwards, backwards) = (differs(0, 0) | differs(1, 1), differs(0, 1) | differs(1, 0));
-        let belongs = (self.scope ^ packet.scope) | u64::from(self.spi ^ packet.spi) | forwards.min(backwards) == 0;
-        belongs.then_some(if forwards == 0 { Direction::ToServer } else { Direction::ToClient })
+        let sender = usize::from(differs(0, 0) != 0);
+        let ends = differs(sender, 0) | differs(1 - sender, 1);
+        let belongs = (self.scope ^ packet.scope) | u64::from(self.spi ^ packet.spi) | ends == 0;
+        belongs.then_some(Direction::BOTH[sender])
     }
 
     /// The same for both directions.

@@ -62,6 +62,7 @@ static PROTOCOLS: LazyLock<Vec<Protocol>> = LazyLock::new(|| REGISTRY.iter().map
 pub struct ProtocolId(u8);
 
 impl ProtocolId {
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }

@@ -159,6 +159,7 @@ impl TxMeta {
         size as isize - std::mem::replace(&mut self.noted, size) as isize
     }
 
+    #[inline]
     pub fn inspects(&self, direction: Direction) -> bool {
         self.only.is_none_or(|only| only == direction)
     }

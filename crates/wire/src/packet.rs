@@ -92,7 +92,7 @@ impl<'a> Packet<'a> {
         match self.network {
             Network::Ipv4(ip) => Some(ip.ttl()),
             Network::Ipv6(ip) => Some(ip.hop_limit()),
-            Network::Arp(_) | Network::None => None,
+            _ => None,
         }
     }
 

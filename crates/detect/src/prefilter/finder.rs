@@ -39,9 +39,16 @@ impl<T> Finder<T> {
     }
 
     /// Visits each item whose literal occurs in `data`. `hits` is empty before and after.
-    #[inline]
-    pub fn find(&self, data: &[u8], hits: &mut Hits, mut found: impl FnMut(&T)) {
+    #[inline(always)]
+    pub fn find(&self, data: &[u8], hits: &mut Hits, found: impl FnMut(&T)) {
         self.matcher.scan(data, hits);
+        if !hits.as_slice().is_empty() {
+            self.visit(hits, found);
+        }
+    }
+
+    #[inline(never)]
+    fn visit(&self, hits: &mut Hits, mut found: impl FnMut(&T)) {
         while let Some(literal) = hits.pop() {
             let [start, end] = [self.starts[literal as usize], self.starts[literal as usize + 1]];
             self.items[start as usize..end as usize].iter().for_each(&mut found);

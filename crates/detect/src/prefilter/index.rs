@@ -208,37 +208,52 @@ impl Index {
         picks: &mut Picks,
     ) {
         let Picks { ranks, hits, accepting } = picks;
-        let mut pick = |rank: Rank, guard: &Guard| {
-            if guard.passes(class) {
-                ranks.push(rank);
-            }
-        };
         if let Some(long) = self.long.as_ref().filter(|_| window.data.len() >= LONG) {
-            let length = capped(window.offset + window.data.len() as u64);
-            long.find(window.data, hits, |rule| {
-                if (rule.length[0]..=rule.length[1]).contains(&length) {
-                    pick(rule.rank, &rule.guard);
+            let ranks = &mut *ranks;
+            long.find(window.data, hits, move |rule| {
+                let length = capped(window.offset + window.data.len() as u64);
+                if (rule.length[0]..=rule.length[1]).contains(&length) && rule.guard.passes(class) {
+                    ranks.push(rule.rank);
                 }
             });
         }
-        if let Some([sources, destinations]) = self.hosts.as_deref().filter(|_| class.is_listed) {
-            sources.select(view.packet.src, |(rank, guard)| pick(*rank, guard));
-            destinations.select(view.packet.dst, |(rank, guard)| pick(*rank, guard));
+        if class.is_listed {
+            self.select_by_hosts(class, view, ranks);
         }
-        let mut pick = |place: usize| pick(self.rest[place].rank, &self.rest[place].guard);
         if let Some(open) = &narrowed.open {
-            open.find(window.data, hits, |&place| pick(place as usize));
+            open.find(window.data, hits, |&place| self.pick(place as usize, class, ranks));
         }
         if let Some(shaped) = &narrowed.shaped {
-            shaped.find(window.data, hits, |&place| pick(place as usize));
+            shaped.find(window.data, hits, |&place| self.pick(place as usize, class, ranks));
         }
         if narrowed.gated.is_empty() {
             return;
         }
         let key = keys.key(view, window, narrowed.needs_tests);
-        if !self.sieve.select(Simd::best(), &key, &narrowed.gated, accepting) {
-            return;
+        if self.sieve.select(Simd::best(), &key, &narrowed.gated, accepting) {
+            self.select_accepting(class, window.data, picks);
         }
+    }
+
+    #[inline]
+    fn pick(&self, place: usize, class: &Class, ranks: &mut Vec<Rank>) {
+        let Other { rank, guard, .. } = &self.rest[place];
+        if guard.passes(class) {
+            ranks.push(*rank);
+        }
+    }
+
+    #[inline(never)]
+    fn select_by_hosts(&self, class: &Class, view: &View<'_>, ranks: &mut Vec<Rank>) {
+        for (hosts, address) in self.hosts.iter().flat_map(|ends| ends.iter().zip([view.packet.src, view.packet.dst])) {
+            hosts.select(address, |(rank, guard)| ranks.extend(guard.passes(class).then_some(rank)));
+        }
+    }
+
+    /// Adds those that the sieve has left, if their literals are there.
+    #[inline(never)]
+    fn select_accepting(&self, class: &Class, data: &[u8], Picks { ranks, hits, accepting }: &mut Picks) {
+        let mut pick = |place| self.pick(place, class, ranks);
         // Those with no literal come first.
         let (mut awaiting, mut count) = ([0; WORTH_A_SCAN], 0);
         let are_few = accepting.all(|place| {
@@ -251,10 +266,10 @@ impl Index {
         });
         if are_few {
             let is_found =
-                |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(window.data));
+                |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(data));
             awaiting[..count].iter().filter(is_found).for_each(|&place| pick(place));
         } else if let Some(gated) = &self.gated {
-            gated.find(window.data, hits, |&place| {
+            gated.find(data, hits, |&place| {
                 if accepting.contains(place as usize) {
                     pick(place as usize);
                 }

@@ -86,7 +86,7 @@ impl Keys {
         key[DETAIL] = detail(view);
 
         if with_tests {
-            key[COMMON_TESTS] = bits(&self.tests, |test| packet_test(test, view));
+            key[COMMON_TESTS] = self.holding(view);
         }
         let length = window.offset + window.data.len() as u64;
         for (place, unit) in LENGTH {
@@ -99,6 +99,11 @@ impl Keys {
             None => key[LEADING..LEADING + window.data.len()].copy_from_slice(window.data),
         }
         key
+    }
+
+    #[inline(never)]
+    fn holding(&self, view: &View<'_>) -> u8 {
+        bits(&self.tests, |test| packet_test(test, view))
     }
 
     pub fn limits(&self, program: &Program, plan: &Plan<'_>) -> Limits {

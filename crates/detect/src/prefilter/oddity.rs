@@ -17,7 +17,6 @@ const IP_OPTIONS: u8 = 1 << 4;
 const FRAGMENTARY: u8 = 1 << 5;
 const LOW_TTL: u8 = 1 << 6;
 
-const PLAIN_HEADER: usize = 20;
 const DONT_FRAGMENT: u64 = 2;
 const LOWEST_USUAL_TTL: u8 = 8;
 
@@ -25,7 +24,7 @@ const LOWEST_USUAL_TTL: u8 = 8;
 pub fn of(view: &View<'_>) -> u8 {
     let packet = view.packet;
     let (has_options, is_fragmentary) = match packet.network {
-        Network::Ipv4(ip) => (ip.header_length() > PLAIN_HEADER, ip.is_fragment() | ip.reserved_flag()),
+        Network::Ipv4(ip) => (ip.has_options(), ip.is_fragment() | ip.reserved_flag()),
         _ => (false, packet.fragment.is_some()),
     };
     let oddities = [

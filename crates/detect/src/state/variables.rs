@@ -74,6 +74,7 @@ pub struct Variables {
 }
 
 impl Variables {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.bits.is_empty() && self.integers.is_empty() && self.texts.is_empty() && self.entropies.is_empty()
     }

@@ -6,14 +6,15 @@
 use flow::{Entry, FlowTable, Handle, Lookup};
 use output::TrafficLogs;
 use search::prefetch;
-use wire::{Frame, LinkType, Packet, Timestamp};
+use wire::{DecodeSettings, Frame, LinkType, Packet, Timestamp};
 
 use super::Worker;
 use super::stages::{Stages, Upper};
 
-const RING: usize = 8;
-/// How many frames after a frame is decoded it takes its later steps.
-const STEPS: [usize; 3] = [2, 4, 6];
+/// Half of it is filled at a time.
+const RING: usize = 16;
+/// How many frames before its turn a frame takes each of its later steps.
+const STEPS: [usize; 3] = [6, 4, 2];
 /// A table with fewer flows than this stays in the cache by itself.
 const FLOWS_IN_CACHE: u64 = 256;
 
@@ -28,13 +29,14 @@ pub(super) struct Waiting<'a> {
 pub(super) struct Ahead<'a> {
     ring: [Waiting<'a>; RING],
     decoded: usize,
+    fetched: usize,
     taken: usize,
 }
 
 impl<'a> Ahead<'a> {
     pub fn new() -> Self {
         let packet = Packet::new(&Frame::new(&[], LinkType::RAW, Timestamp::default(), 0));
-        Self { ring: [Waiting { packet, lookup: None, is_connection: false }; RING], decoded: 0, taken: 0 }
+        Self { ring: [Waiting { packet, lookup: None, is_connection: false }; RING], decoded: 0, fetched: 0, taken: 0 }
     }
 
     /// The frame that [`Self::next`] gave last.
@@ -49,29 +51,34 @@ impl<'a> Ahead<'a> {
         flows: &FlowTable<Upper>,
         stages: &mut Stages,
     ) -> Option<&mut Waiting<'a>> {
-        while self.decoded - self.taken < RING
-            && let Some(frame) = frames.next()
-        {
-            let waiting = &mut self.ring[self.decoded % RING];
-            waiting.packet.decode_over(&frame, &stages.settings.decode);
-            waiting.lookup = flows.lookup(&waiting.packet);
-            if flows.counters.active > FLOWS_IN_CACHE {
-                self.fetch(flows, stages.logger.traffic().as_deref());
-            }
-            self.decoded += 1;
+        if self.decoded - self.taken <= RING / 2 {
+            self.decode(frames, flows, &stages.settings.decode);
         }
-        (self.taken < self.decoded).then(|| {
-            self.taken += 1;
-            &mut self.ring[(self.taken - 1) % RING]
-        })
+        if self.taken == self.decoded {
+            return None;
+        }
+        while self.fetched <= self.taken + STEPS[0] && flows.counters.active > FLOWS_IN_CACHE {
+            self.fetch(flows, stages.logger.traffic().as_deref());
+        }
+        self.taken += 1;
+        Some(&mut self.ring[(self.taken - 1) % RING])
+    }
+
+    #[inline(never)]
+    fn decode(&mut self, frames: &mut impl Iterator<Item = Frame<'a>>, flows: &FlowTable<Upper>, settings: &DecodeSettings) {
+        for frame in frames.take(RING / 2) {
+            let waiting = &mut self.ring[self.decoded % RING];
+            self.decoded += 1;
+            waiting.packet.decode_over(&frame, settings);
+            waiting.lookup = flows.lookup(&waiting.packet);
+            waiting.lookup.iter().filter_map(|lookup| flows.first_slots(lookup)).for_each(prefetch);
+        }
     }
 
     #[inline]
     fn fetch(&mut self, flows: &FlowTable<Upper>, traffic: Option<&TrafficLogs>) {
-        let [second, third, fourth] = STEPS.map(|behind| self.decoded.wrapping_sub(behind) % RING);
-        if let Some(lookup) = &self.ring[self.decoded % RING].lookup {
-            flows.first_slots(lookup).into_iter().for_each(prefetch);
-        }
+        let [second, third, fourth] = STEPS.map(|lead| (self.fetched + RING + lead - STEPS[0]) % RING);
+        self.fetched += 1;
         if let Some(lookup) = &mut self.ring[second].lookup {
             flows.guess(lookup);
             flows.place(lookup.likely).into_iter().for_each(prefetch);
@@ -92,7 +99,7 @@ impl Worker {
     /// The same for flows that are about to end. `upcoming` gives the one that comes after that many others.
     #[inline]
     pub(super) fn fetch_ending(&mut self, upcoming: impl Fn(&Self, usize) -> Option<Handle>) {
-        let [sooner, later] = [STEPS[0], STEPS[2]].map(|after| upcoming(self, after));
+        let [sooner, later] = [STEPS[2], STEPS[0]].map(|after| upcoming(self, after));
         let [sooner, later] = [sooner, later].map(|handle| self.flows.place(handle?));
         later.into_iter().for_each(prefetch);
         if let Some(Some(entry)) = sooner {

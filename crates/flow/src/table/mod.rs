@@ -151,8 +151,9 @@ impl<T> FlowTable<T> {
     #[inline]
     pub fn find(&self, lookup: &Lookup, packet: &Packet<'_>) -> Found {
         let found = self.flow_at(lookup.likely.0, lookup).or_else(|| self.search(lookup));
-        let Some((handle, flow, direction)) = found else { return Found::Nothing };
-        if packet.time >= deadline(flow, self.timeouts()) {
+        let Some((handle, Entry { flow, due, .. }, direction)) = found else { return Found::Nothing };
+        // A flow is never listed later than it times out, so most packets need no look at the timeouts.
+        if packet.time >= Timestamp::new(due - 1, 0) && packet.time >= deadline(flow, self.timeouts()) {
             Found::Over(handle, EndReason::Timeout)
         } else if packet.tcp().is_some_and(|tcp| crate::tcp::starts_anew(flow, &tcp, direction)) {
             Found::Over(handle, EndReason::TcpReuse)
@@ -162,13 +163,13 @@ impl<T> FlowTable<T> {
     }
 
     #[inline(always)]
-    fn flow_at(&self, index: u32, lookup: &Lookup) -> Option<(Handle, &Flow, Direction)> {
-        let flow = &self.entries.get(index)?.flow;
-        Some((Handle(index), flow, flow.key.direction_of(&lookup.key)?))
+    fn flow_at(&self, index: u32, lookup: &Lookup) -> Option<(Handle, &Entry<T>, Direction)> {
+        let entry = self.entries.get(index)?;
+        Some((Handle(index), entry, entry.flow.key.direction_of(&lookup.key)?))
     }
 
     #[inline(never)]
-    fn search(&self, lookup: &Lookup) -> Option<(Handle, &Flow, Direction)> {
+    fn search(&self, lookup: &Lookup) -> Option<(Handle, &Entry<T>, Direction)> {
         self.index.part(lookup.hash).find(lookup.hash, |index| self.flow_at(index, lookup))
     }
 

@@ -37,6 +37,7 @@ pub enum AppProto {
 }
 
 impl AppProto {
+    #[inline]
     pub fn name(self) -> &'static str {
         match self {
             Self::Unknown => "unknown",
@@ -45,6 +46,7 @@ impl AppProto {
         }
     }
 
+    #[inline]
     pub fn id(self) -> Option<ProtocolId> {
         if let Self::Known(id) = self { Some(id) } else { None }
     }
@@ -94,6 +96,7 @@ impl SessionEvents {
         self.0 & 1 << event as u8 != 0
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -156,6 +159,7 @@ impl Session {
     }
 
     /// The protocol that asked for an upgrade: `app_proto_orig`.
+    #[inline]
     pub fn original(&self) -> Option<ProtocolId> {
         self.original
     }
@@ -187,10 +191,12 @@ impl Session {
         self.parser().map_or(self.transactions.into(), |parser| parser.started())
     }
 
+    #[inline]
     pub fn frames(&self) -> Option<&Frames> {
         self.extras.as_ref().map(|extras| &extras.frames)
     }
 
+    #[inline]
     pub fn frames_mut(&mut self) -> Option<&mut Frames> {
         self.extras.as_mut().map(|extras| &mut extras.frames)
     }
@@ -318,6 +324,7 @@ impl Session {
     }
 }
 
+#[inline]
 fn is_inspected(tx: &dyn AnyTx, direction: Direction) -> bool {
     !tx.meta().inspects(direction) || tx.meta().inspection[direction].finished
 }

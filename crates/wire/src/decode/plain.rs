@@ -26,7 +26,7 @@ pub(super) fn decode<'a>(frame: &Frame<'a>, settings: &DecodeSettings) -> Option
     match ether_type {
         ether_type::IPV4 => {
             let mut ip = Ipv4 { fixed: data.first_chunk()?, datagram: data };
-            if ip.fixed[0] != Ipv4::WITHOUT_OPTIONS || ip.is_fragment() {
+            if ip.has_options() || ip.is_fragment() {
                 return None;
             }
             ip.datagram = data.get(..usize::from(ip.total_length()))?;

@@ -15,6 +15,11 @@ impl<'a> Ipv4<'a> {
     /// The first byte of a header of twenty bytes.
     pub(crate) const WITHOUT_OPTIONS: u8 = 0x45;
 
+    #[inline]
+    pub fn has_options(&self) -> bool {
+        self.fixed[0] != Self::WITHOUT_OPTIONS
+    }
+
     fields! {
         tos: u8 @ 1;
         total_length: u16 @ 2;

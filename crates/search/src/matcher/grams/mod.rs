@@ -15,8 +15,6 @@ mod runs;
 mod shapes;
 mod table;
 
-use smallvec::SmallVec;
-
 use self::buckets::{Buckets, Window};
 pub use self::shapes::Shapes;
 use self::table::Table;
@@ -35,10 +33,10 @@ const LONG_ENOUGH_FOR_SINGLY: usize = 256;
 
 pub struct Grams {
     literals: Vec<Literal>,
-    /// Most have one pass, which is then a pointer nearer.
-    passes: SmallVec<[Pass; 1]>,
-    /// In place of several passes, for a brief haystack.
-    brief: Option<Box<Pass>>,
+    /// The only pass, or one that takes the place of several for a brief haystack.
+    single: Option<Pass>,
+    longest_for_single: usize,
+    several: Vec<Pass>,
 }
 
 struct Pass {
@@ -79,11 +77,19 @@ impl Grams {
         let are_many_long = rest.iter().filter(|literal| !is_short(literal)).count() > FEW;
         let (short, rest) = rest.into_iter().partition(|literal| are_many_long && is_short(literal));
         let parts: [Vec<Numbered<'_>>; 4] = [rest, short, tiny, head];
-        let passes: SmallVec<_> = parts.iter().filter_map(|part| Pass::new(part, rarity, simd)).collect();
+        let mut several: Vec<_> = parts.iter().filter_map(|part| Pass::new(part, rarity, simd)).collect();
+        if several.len() == 1 {
+            return Self { single: several.pop(), longest_for_single: usize::MAX, several: Vec::new(), literals };
+        }
         let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
-        let brief = (passes.len() > 1).then(|| (0..).zip(&literals).filter(fits).collect::<Vec<_>>());
-        let brief = brief.filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
-        Self { passes, brief: brief.and_then(|all| Pass::new(&all, rarity, simd)).map(Box::new), literals }
+        let brief: Vec<_> = (0..).zip(&literals).filter(fits).collect();
+        let brief = Some(brief).filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
+        Self { single: brief.and_then(|all| Pass::new(&all, rarity, simd)), longest_for_single: BRIEF, several, literals }
+    }
+
+    #[inline(never)]
+    fn scan_in_passes(&self, haystack: &[u8], hits: &mut Hits) {
+        self.several.iter().for_each(|pass| pass.scan(&self.literals, haystack, hits));
     }
 }
 
@@ -95,25 +101,21 @@ impl Pass {
         let window = |&(index, literal): &Numbered<'_>| Window::rarest(index, literal, rarity);
         let buckets = || Box::new(Buckets::new(literals.iter().map(window).collect(), simd));
         let method = match *literals {
-            [(index, _)] => Method::One(index),
-            [(first, _), (second, _)] => Method::Two([first, second], buckets()),
+            [(index, _)] if !simd.has_avx512() => Method::One(index),
+            [(first, _), (second, _)] if !simd.has_avx512() => Method::Two([first, second], buckets()),
             _ if literals.len() <= most_in_buckets => Method::Buckets(buckets()),
             _ => Method::Table(Table::new(literals, rarity, simd)),
         };
         Some(Self { method, reach })
     }
 
-    #[inline]
+    /// Each method is a function of its own, so that none pays for the registers and the stack of another.
+    #[inline(always)]
     fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
         let haystack = &haystack[..haystack.len().min(self.reach)];
-        let mut find = |index: u32| {
-            if literals[index as usize].occurs_in(haystack) {
-                hits.insert(index);
-            }
-        };
         match &self.method {
-            &Method::One(index) => find(index),
-            Method::Two(both, _) if haystack.len() >= LONG_ENOUGH_FOR_SINGLY => both.iter().copied().for_each(find),
+            Method::One(index) => find_singly(std::slice::from_ref(index), literals, haystack, hits),
+            Method::Two(both, _) if haystack.len() >= LONG_ENOUGH_FOR_SINGLY => find_singly(both, literals, haystack, hits),
             Method::Two(_, buckets) | Method::Buckets(buckets) => buckets.scan(literals, haystack, hits),
             Method::Table(table) => table.scan(literals, haystack, hits),
         }
@@ -122,13 +124,17 @@ impl Pass {
 
 impl Matcher for Grams {
     fn scan(&self, haystack: &[u8], hits: &mut Hits) {
-        let passes = match &self.brief {
-            Some(pass) if haystack.len() <= BRIEF => std::slice::from_ref(&**pass),
-            _ => &self.passes,
-        };
-        for pass in passes {
-            pass.scan(&self.literals, haystack, hits);
+        match &self.single {
+            Some(pass) if haystack.len() <= self.longest_for_single => pass.scan(&self.literals, haystack, hits),
+            _ => self.scan_in_passes(haystack, hits),
         }
+    }
+}
+
+#[inline(never)]
+fn find_singly(indexes: &[u32], literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
+    for &index in indexes.iter().filter(|&&index| literals[index as usize].occurs_in(haystack)) {
+        hits.insert(index);
     }
 }
 

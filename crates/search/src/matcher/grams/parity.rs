@@ -142,75 +142,94 @@ fn solve(equations: impl Iterator<Item = Equation>, slots: usize) -> Vec<u16> {
 mod avx512 {
     use std::arch::x86_64::*;
 
-    use super::{Lookup, Parity, Runs, SLOT_TERMS, WIDEST};
+    use super::{Lookup, Parity, Runs, SLOT_TERMS, WIDEST, ones};
 
     /// This many blocks of 64 positions meet the first set of tables before any meets the second.
     const GROUP: usize = 32;
 
     #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
+    #[inline(never)]
     pub fn scan<const TABLES: usize>(filter: &Parity, haystack: &[u8], passed: &mut impl FnMut(usize)) {
         let [first, second] = filter.tables.as_chunks::<TABLES>().0 else { return };
         if haystack.len() >= 64 + filter.width {
             scan_long(filter, [first, second], haystack, passed);
-        } else if haystack.len() >= filter.width && test(filter, first, haystack, 0) != 0 {
-            confirm(filter, [first, second], haystack, 0, passed);
+        } else if let lanes @ 1.. = test(filter, first, haystack, 0) {
+            confirm_short(filter, second, haystack, lanes, passed);
         }
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
+    #[inline(never)]
+    fn confirm_short<const TABLES: usize>(
+        filter: &Parity,
+        tables: &[Lookup; TABLES],
+        haystack: &[u8],
+        lanes: u64,
+        passed: &mut impl FnMut(usize),
+    ) {
+        ones(&[lanes & test(filter, tables, haystack, 0)]).for_each(passed);
     }
 
     #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
     #[inline(never)]
     fn scan_long<const TABLES: usize>(
         filter: &Parity,
-        sets: [&[Lookup; TABLES]; 2],
-        haystack: &[u8],
+        [first, second]: [&[Lookup; TABLES]; 2],
+        mut haystack: &[u8],
         passed: &mut impl FnMut(usize),
     ) {
-        let mut at = 0;
-        while at + filter.width <= haystack.len() {
-            let start = at + filter.runs.skip(&haystack[at..]);
-            let mut blocks;
-            (blocks, at) = sift(filter, sets[0], haystack, start);
-            while blocks != 0 {
-                confirm(filter, sets, haystack, start + 64 * blocks.trailing_zeros() as usize, passed);
-                blocks &= blocks - 1;
+        let (length, mut lanes) = (haystack.len(), [0; GROUP]);
+        while haystack.len() >= filter.width {
+            haystack = &haystack[filter.runs.skip(haystack)..];
+            let (mut blocks, count) = sift(filter, first, haystack, &mut lanes);
+            if blocks != 0 {
+                blocks = confirm(filter, second, haystack, blocks, &mut lanes);
             }
+            for block in ones(&[blocks]) {
+                ones(&[lanes[block]]).for_each(|lane| passed(length - haystack.len() + 64 * block + lane));
+            }
+            haystack = haystack.get(64 * count..).unwrap_or_default();
         }
     }
 
-    /// Which blocks from `at` on have a position that passes, and where those blocks end.
+    /// Notes the positions that pass in the first blocks. Gives a bit for each block that has one, and how many it tested.
     #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
     #[inline(never)]
     fn sift<const TABLES: usize>(
         filter: &Parity,
         tables: &[Lookup; TABLES],
         haystack: &[u8],
-        mut at: usize,
-    ) -> (u32, usize) {
-        let mut blocks = 0;
-        for block in 0..GROUP {
-            blocks |= u32::from(test(filter, tables, haystack, at) != 0) << block;
-            at += 64;
-            if at + filter.width > haystack.len() || Runs::may_start(&haystack[at..]) {
-                break;
+        lanes: &mut [u64; GROUP],
+    ) -> (u64, usize) {
+        let (mut blocks, mut count) = (0, 0);
+        loop {
+            lanes[count] = test(filter, tables, haystack, 64 * count);
+            blocks |= u64::from(lanes[count] != 0) << count;
+            count += 1;
+            if count == GROUP || 64 * count + filter.width > haystack.len() || Runs::may_start(&haystack[64 * count..]) {
+                return (blocks, count);
             }
         }
-        (blocks, at)
     }
 
+    /// Keeps the positions that pass these tables too, and gives the blocks that still have one.
     #[target_feature(enable = "avx512bw,avx512vbmi,gfni,bmi1,bmi2")]
     #[inline(never)]
     fn confirm<const TABLES: usize>(
         filter: &Parity,
-        [first, second]: [&[Lookup; TABLES]; 2],
+        tables: &[Lookup; TABLES],
         haystack: &[u8],
-        at: usize,
-        passed: &mut impl FnMut(usize),
-    ) {
-        let mut lanes = test(filter, first, haystack, at) & test(filter, second, haystack, at);
-        while lanes != 0 {
-            passed(at + lanes.trailing_zeros() as usize);
-            lanes &= lanes - 1;
+        mut blocks: u64,
+        lanes: &mut [u64; GROUP],
+    ) -> u64 {
+        let mut left = 0;
+        while blocks != 0 {
+            let block = blocks.trailing_zeros() as usize % GROUP;
+            lanes[block] &= test(filter, tables, haystack, 64 * block);
+            left |= u64::from(lanes[block] != 0) << block;
+            blocks &= blocks - 1;
         }
+        left
     }
 
     /// A bit for each of the 64 positions from `at` on whose window's bytes in the tables XOR to zero.

@@ -69,7 +69,7 @@ impl Table {
         Self { screen, folding, buckets: buckets.into(), bucket_shift, entries: entries.into() }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn scan(&self, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
         match &self.screen {
             Screen::Parity(parity) => parity.scan(haystack, |at| self.verify(literals, haystack, at, hits)),
@@ -77,7 +77,7 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn scan_with(&self, filter: &Filter, literals: &[Literal], haystack: &[u8], hits: &mut Hits) {
         let (mut waiting, mut count) = ([0; WAITING], 0);
         filter.scan(haystack, |at| {

@@ -16,6 +16,8 @@ use crate::shape::WINDOW as PLACES;
 use crate::{ByteSet, Rarity, Simd};
 
 const BUCKETS: usize = 16;
+/// Planes for eight buckets take half the time and half the cache.
+const MOST_IN_EIGHT: usize = 16;
 
 /// For each byte and each place, a bit for each bucket.
 type Allowed = [[u16; PLACES]; 256];
@@ -33,7 +35,9 @@ enum Screen {
     #[cfg(target_arch = "x86_64")]
     Nibbles(nibbles::Nibbles),
     #[cfg(target_arch = "x86_64")]
-    Planes(Box<planes::Planes>),
+    Planes(Box<planes::Planes<1>>),
+    #[cfg(target_arch = "x86_64")]
+    DoublePlanes(Box<planes::Planes<2>>),
 }
 
 /// A literal or a shape.
@@ -100,8 +104,9 @@ impl Buckets {
         });
         let (mut allowed, mut starts) = (Box::new([[0; PLACES]; 256]), [0; BUCKETS + 1]);
         let mut anywhere = [0; PLACES];
+        let used = if simd.has_avx512() && windows.len() <= MOST_IN_EIGHT { 8 } else { BUCKETS };
         for (number, Window { places, .. }) in windows.iter().enumerate() {
-            let bucket = number * BUCKETS / windows.len();
+            let bucket = number * used / windows.len();
             starts[bucket + 1..].fill(number as u16 + 1);
             let first = PLACES - places.len();
             anywhere[..first].iter_mut().for_each(|buckets| *buckets |= 1 << bucket);
@@ -112,13 +117,11 @@ impl Buckets {
         allowed.iter_mut().for_each(|places| *places = std::array::from_fn(|place| places[place] | anywhere[place]));
         let screen = match simd {
             #[cfg(target_arch = "x86_64")]
-            _ if simd.has_avx2()
-                && let Some(nibbles) = nibbles::Nibbles::new(&allowed, simd) =>
-            {
-                Screen::Nibbles(nibbles)
-            }
+            _ if used == 8 => Screen::Planes(planes::Planes::new(&allowed).into()),
             #[cfg(target_arch = "x86_64")]
-            _ if simd.has_avx512() => Screen::Planes(planes::Planes::new(&allowed).into()),
+            _ if simd.has_avx512() => Screen::DoublePlanes(planes::Planes::new(&allowed).into()),
+            #[cfg(target_arch = "x86_64")]
+            _ if simd.has_avx2() => nibbles::Nibbles::new(&allowed).map_or(Screen::None, Screen::Nibbles),
             _ => Screen::None,
         };
         Self { screen, starts, entries: windows.iter().map(Entry::new).collect(), allowed }
@@ -132,6 +135,9 @@ impl Buckets {
             // SAFETY: there are planes only where the processor has AVX-512.
             Screen::Planes(planes) => unsafe { planes.scan(self, literals, haystack, hits) },
             #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Screen::DoublePlanes(planes) => unsafe { planes.scan(self, literals, haystack, hits) },
+            #[cfg(target_arch = "x86_64")]
             // SAFETY: there are nibbles only where the processor has AVX2.
             Screen::Nibbles(nibbles) if haystack.len() >= nibbles::SHORTEST => unsafe {
                 nibbles::scan(self, nibbles, literals, haystack, hits)
@@ -140,6 +146,7 @@ impl Buckets {
         }
     }
 
+    #[inline(never)]
     fn scan_singly(&self, literals: &[impl Sought], haystack: &[u8], hits: &mut Hits) {
         let mut state = u64::MAX;
         for (at, &byte) in haystack.iter().enumerate() {

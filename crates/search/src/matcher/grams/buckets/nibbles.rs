@@ -3,19 +3,16 @@
 use std::arch::x86_64::*;
 
 use super::{Allowed, Buckets, Hits, Runs, Sought};
-use crate::Simd;
 use crate::simd::load;
 
 /// Nibbles that pass more than one in this many positions of random data cost more than they save.
 const LEAST_SIFTING: u32 = 24;
-/// The same, where planes could take their place.
-const LEAST_AGAINST_PLANES: u32 = 512;
 
 /// For the low and the high nibble of each place, a bit for each pair of buckets.
 pub struct Nibbles([[[u8; 16]; 2]; 3]);
 
 impl Nibbles {
-    pub fn new(allowed: &Allowed, simd: Simd) -> Option<Self> {
+    pub fn new(allowed: &Allowed) -> Option<Self> {
         let mut tables = [[[0; 16]; 2]; 3];
         for (byte, places) in allowed.iter().enumerate() {
             for ([low, high], &buckets) in tables.iter_mut().zip(&places[1..]) {
@@ -25,8 +22,7 @@ impl Nibbles {
         }
         let values = |table: &[u8; 16], pair: u8| table.iter().filter(|&&pairs| pairs >> pair & 1 != 0).count() as u32;
         let windows = |pair| tables.as_flattened().iter().map(|table| values(table, pair)).product::<u32>();
-        let least = if simd.has_avx512() { LEAST_AGAINST_PLANES } else { LEAST_SIFTING };
-        ((0..8).map(windows).sum::<u32>() <= (1 << 24) / least).then_some(Self(tables))
+        ((0..8).map(windows).sum::<u32>() <= (1 << 24) / LEAST_SIFTING).then_some(Self(tables))
     }
 }
 
