@@ -57,7 +57,13 @@ impl Logger {
             || findings.tagged
             || findings.store_certificates.is_some()
             || !findings.variables.is_empty()
-            || self.needs.every_packet
+            || self.wants_anyway(packet)
+    }
+
+    /// The same, whatever rules find.
+    #[inline]
+    pub fn wants_anyway(&self, packet: &Packet<'_>) -> bool {
+        self.needs.every_packet
             || (self.needs.packet_events && !packet.events.is_empty())
             || matches!(packet.network, Network::Arp(_))
     }

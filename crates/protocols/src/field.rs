@@ -167,6 +167,7 @@ impl Values {
         self.ends.push(self.bytes.len());
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -185,6 +186,7 @@ impl Values {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();

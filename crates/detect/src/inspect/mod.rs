@@ -5,6 +5,7 @@
 
 mod alerts;
 mod buffers;
+mod calm;
 mod frames;
 mod matched;
 mod packet;
@@ -213,6 +214,7 @@ impl Detector {
         // A panic may have left some behind.
         inspection.work.matches.clear();
         let watch = self.rules.settings.watch.as_deref();
+        inspection.state.is_calm = watch.is_none();
         watch.inspect(|watch| inspection.examine(watch, session.as_deref()));
         inspection.packet(session.as_deref());
         if let Some(session) = session.filter(|session| session.parser().is_some()) {
@@ -263,6 +265,7 @@ impl Inspection<'_> {
         mut attempt: impl FnMut(&mut Self, Rank, &Program),
     ) {
         let (rules, mut next) = (self.rules, 0);
+        self.state.is_calm = false;
         'selection: loop {
             let bits = self.state.bit_summary;
             self.work.selector.ranks().sort_unstable();
@@ -300,7 +303,7 @@ impl Inspection<'_> {
     }
 
     /// Adds the rules of `index` that might match `window`.
-    #[inline]
+    #[inline(always)]
     fn select(&mut self, index: &Index, window: Window<'_>) {
         self.work.selector.select(self.rules, index, self.view, window);
     }

@@ -22,6 +22,8 @@ pub struct FlowState {
     /// A `config` rule has turned off the logging of its transactions.
     pub unlogged: bool,
     pub(crate) seen: PerDirection<bool>,
+    /// No rule was tried on its latest packet.
+    pub(crate) is_calm: bool,
     pub(crate) recognised: PerDirection<AppProto>,
     pub(crate) store_files: PerDirection<bool>,
     /// The summaries of all bits that have ever been set, by which prefilters skip rules that need others.

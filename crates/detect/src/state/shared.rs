@@ -62,8 +62,13 @@ impl Shared {
 
     /// Counts a packet against its hosts' tags, and says whether to record it.
     #[inline]
+    pub fn has_tags(&self) -> bool {
+        self.any_tags.load(Ordering::Relaxed)
+    }
+
+    #[inline]
     pub fn is_tagged(&self, gate: &dyn Gate, packet: &Packet<'_>) -> bool {
-        self.any_tags.load(Ordering::Relaxed) && {
+        self.has_tags() && {
             let tags = &mut self.enter(gate).tags.entries;
             let covered = [packet.src, packet.dst].map(|host| {
                 let Entry::Occupied(mut entry) = tags.entry(host) else { return false };

@@ -2,11 +2,26 @@
 
 use detect::{InFlow, Stage, Subject};
 use flow::Flow;
+use wire::Transport;
 
 use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
 
 impl Stages {
+    /// Whether it is a datagram in which parsers, rules and logs have no interest.
+    #[inline]
+    pub fn passes_over(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &mut Upper) -> bool {
+        let Visit { packet, direction, ref tracked, .. } = *visit;
+        let is_plain = matches!(packet.transport, Transport::Udp(_))
+            && upper.session.ignores_datagrams(direction)
+            && packet.tunnel.is_none()
+            && !upper.rules.verdict.whole_flow
+            && !self.logger.wants_anyway(packet)
+            && self.settings.shunt.is_none();
+        let Upper { rules, session, .. } = upper;
+        is_plain && self.detector.as_mut().is_none_or(|it| it.passes_over(packet, tracked, flow, direction, rules, session))
+    }
+
     /// Leaves the packet's alerts and its whole verdict in `findings`.
     #[inline]
     pub fn inspect(&mut self, visit: &mut Visit<'_>, flow: Option<(&mut Flow, &mut Upper)>) {

@@ -150,8 +150,15 @@ impl Stages {
             self.report_connection(visit, Some((flow, upper)));
         }
         if flow.state == FlowState::Bypassed {
-            return self.pass_by(visit, flow, upper);
+            self.pass_by(visit, flow, upper);
+        } else if !self.passes_over(visit, flow, upper) {
+            self.work_on(visit, flow, upper);
         }
+    }
+
+    #[inline(never)]
+    fn work_on(&mut self, visit: &mut Visit<'_>, flow: &mut Flow, upper: &mut Upper) {
+        let packet = visit.packet;
         self.inherit_verdict(visit, upper);
         visit.established = flow.is_established();
 

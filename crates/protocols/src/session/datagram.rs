@@ -8,6 +8,14 @@ use super::recognise::{Outcome, Sample};
 use super::{AppProto, Driver, Fed, Session, SessionEvent};
 use crate::Transport;
 
+impl Session {
+    /// Whether that direction has been recognised, and no parser is left to read it.
+    #[inline]
+    pub fn ignores_datagrams(&self, direction: Direction) -> bool {
+        self.parser.is_none() && self.seen[direction] != AppProto::Unknown
+    }
+}
+
 impl Driver {
     /// Takes a datagram, and adds to `fed`. If it shows that the flow was seen backwards, both the flow and `direction` turn.
     #[inline]
