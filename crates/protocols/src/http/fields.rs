@@ -98,9 +98,11 @@ fn cookie(tx: &Tx<Exchange>, direction: Direction, out: &mut Values) {
 }
 
 fn headers(tx: &Tx<Exchange>, direction: Direction, out: &mut Values) {
-    let Some(head) = whole_head(tx, direction).filter(with_headers) else { return };
-    let shown = head.headers().filter(|(name, _)| !name.eq_ignore_ascii_case(cookie_name(direction)));
-    out.build(|out| shown.for_each(|header| write_header(header, b"\r\n", out)));
+    let Some(head) = whole_head(tx, direction) else { return };
+    let mut shown = head.headers().filter(|(name, _)| !name.eq_ignore_ascii_case(cookie_name(direction))).peekable();
+    if shown.peek().is_some() {
+        out.build(|out| shown.for_each(|header| write_header(header, b"\r\n", out)));
+    }
 }
 
 fn raw_headers(tx: &Tx<Exchange>, direction: Direction, out: &mut Values) {

@@ -146,7 +146,10 @@ impl Head {
         while !ended && let Some((line, length)) = next_line(&data[used..], std::mem::take(&mut searched), direction) {
             let start = base + used;
             used += length;
-            if line.is_empty() {
+            // Suricata takes a bare line feed between the first line and an empty one for a header with no name.
+            let is_nameless =
+                || start == self.line_length as usize && matches!(data, [b'\n', b'\n', ..] | [b'\n', b'\r', b'\n', ..]);
+            if line.is_empty() && !is_nameless() {
                 (ended, self.latest) = (true, None);
             } else if !self.add_plain(line, start) {
                 self.raw.extend_from_slice(&data[self.raw.len() - base..used]);

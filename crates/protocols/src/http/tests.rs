@@ -66,6 +66,15 @@ fn buffers_are_the_same_however_the_bytes_are_cut() {
 }
 
 #[test]
+fn the_header_buffer_is_absent_unless_some_header_shows_in_it() {
+    for (rest, header) in [("\n", None), ("\r\n\r\n", None), ("Cookie: k\n\n", None), ("\n\n", Some(": \r\n"))] {
+        let mut script = http();
+        script.client(format!("GET / HTTP/1.0\n{rest}"));
+        assert_eq!(script.field("http.header", ToServer), header.as_slice(), "{rest:?}");
+    }
+}
+
+#[test]
 fn uris_are_normalised_as_the_personality_says() {
     for (personality, raw, normal) in [
         ("IDS", "/a/./b/../c//d\\e%2ff", "/a/c/d/e/f"),
