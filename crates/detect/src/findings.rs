@@ -98,7 +98,8 @@ impl Findings {
     /// Empties it for the next packet, keeping its memory.
     #[inline]
     pub fn clear(&mut self) {
-        if !self.alerts.is_empty() | !self.variables.texts.is_empty() | self.dropped_by.is_some() | self.edits.is_some() {
+        if !self.alerts.is_empty() | !self.variables.texts.is_empty() | self.dropped_by.is_some() | self.edits.is_some()
+        {
             self.free();
         }
         (self.verdict, self.store_certificates) = Default::default();

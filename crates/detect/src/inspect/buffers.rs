@@ -7,9 +7,10 @@ use protocols::{AnyTx, Body, FieldKind, File, FileState, ProtocolId, Values, Win
 use smallvec::{SmallVec, smallvec};
 use wire::Packet;
 
-use super::Inspection;
+use super::{Inspection, Work};
 use crate::catalog::{Field, Source};
 use crate::evaluate::{Machine, Transformer};
+use crate::prefilter::{Index, TransactionIndexes, Watched};
 use crate::program::{Buffer, BufferId, Origin, Steps};
 
 /// Where buffers are read from.
@@ -161,6 +162,17 @@ impl Buffers {
         })
     }
 
+    /// The values of a buffer that is the protocol's field with that index, as it comes.
+    #[inline]
+    fn plain(&mut self, id: BufferId, field: usize, side: Side<'_>) -> impl Iterator<Item = &[u8]> {
+        let (slot, start) = (&mut self.slots[2 * id.index()], self.values.len() as u32);
+        if slot.0 != self.epoch {
+            side.tx.bytes(field, side.direction, &mut self.values);
+            *slot = (self.epoch, start..self.values.len() as u32);
+        }
+        slot.1.clone().map(|index| self.values.get(index as usize))
+    }
+
     fn transform(&mut self, buffer: &Buffer, place: &Place<'_>, windows: Option<&[Window<'_>]>, machine: &mut Machine) {
         self.untransformed.clear();
         if windows.is_none() {
@@ -186,15 +198,28 @@ impl Inspection<'_> {
     }
 
     /// Adds the rules of `index` that might match any of the buffer's values.
-    #[inline]
-    pub(super) fn select_in(&mut self, buffer: BufferId, index: &crate::prefilter::Index, place: &Place<'_>) {
+    #[inline(never)]
+    pub(super) fn select_in(&mut self, buffer: BufferId, index: &Index, place: &Place<'_>) {
         let work = &mut *self.work;
-        if work.selector.rules_out(index) {
-            return;
-        }
         work.buffers.any((buffer, &self.rules.buffers[buffer.index()]), place, &mut work.machine, |window, _| {
             work.selector.select(self.rules, index, self.view, window);
             false
         });
+    }
+
+    /// The same for a buffer of the direction under inspection.
+    #[inline]
+    pub(super) fn select_watched(&mut self, indexes: &TransactionIndexes, watched: &Watched, side: Side<'_>) {
+        let Work { selector, buffers, .. } = &mut *self.work;
+        if selector.rules_out(watched.index_number as usize) {
+            return;
+        }
+        let index = indexes.index(watched);
+        let Some(field) = watched.plain_field else {
+            return self.select_in(watched.buffer, index, &Place::Transaction(side));
+        };
+        for data in buffers.plain(watched.buffer, field.into(), side) {
+            selector.select(self.rules, index, self.view, Window { offset: 0, data });
+        }
     }
 }

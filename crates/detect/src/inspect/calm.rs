@@ -46,7 +46,7 @@ impl Detector {
         };
         let Some(payload) = view.payload() else { return false };
         selector.classify(rules, &view, state.bit_summary, &mut state.classes);
-        selector.ranks().clear();
+        selector.clear();
         selector.select(rules, &rules.prefilters.packets(protocol::UDP, direction).payload, &view, payload);
         let is_passed_over = selector.ranks().is_empty();
         self.work.lap(Stage::Prefilters);

@@ -35,7 +35,11 @@ impl Inspection<'_> {
             Kind::Frame,
             |this| {
                 let indexes = rules.prefilters.frames.iter().filter(|(buffer, _)| is_of_frame(*buffer));
-                indexes.for_each(|(buffer, index)| this.select_in(*buffer, index, &place));
+                for (buffer, index) in indexes {
+                    if !this.work.selector.rules_out(index.number) {
+                        this.select_in(*buffer, index, &place);
+                    }
+                }
             },
             |this, rank, program| {
                 let mut parts = program.parts.iter().filter_map(|part| part.bytes());

@@ -130,6 +130,15 @@ impl Detector {
         }
     }
 
+    /// Starts fetching what the flow's next packet will need.
+    #[inline]
+    pub fn fetch(&self, state: &FlowState) {
+        for (class, slots) in self.work.selector.places(&state.classes) {
+            search::prefetch(class);
+            search::prefetch(slots);
+        }
+    }
+
     pub fn rules(&self) -> &RuleSet {
         &self.rules
     }
@@ -241,20 +250,15 @@ impl Inspection<'_> {
         mut select: impl FnMut(&mut Self),
         attempt: impl FnMut(&mut Self, Rank, &Program),
     ) {
-        if self.select_any(&mut select) {
-            self.try_selected(kind, select, attempt);
-        }
-    }
-
-    #[inline]
-    fn select_any(&mut self, select: &mut impl FnMut(&mut Self)) -> bool {
-        self.work.selector.ranks().clear();
+        self.work.selector.clear();
         if self.rules.settings.prefilter {
             select(self);
         } else {
             self.work.selector.ranks().extend(0..self.rules.programs.len() as Rank);
         }
-        !self.work.selector.ranks().is_empty()
+        if !self.work.selector.ranks().is_empty() {
+            self.try_selected(kind, select, attempt);
+        }
     }
 
     #[inline(never)]
@@ -291,11 +295,9 @@ impl Inspection<'_> {
                     self.work.triggered_by_raw.push(rank);
                 }
                 if self.state.bit_summary != bits {
-                    self.work.selector.classify(rules, self.view, self.state.bit_summary, &mut self.state.classes);
-                    if self.select_any(&mut select) {
-                        continue 'selection;
-                    }
-                    return;
+                    self.work.selector.widen(rules, self.view, self.state.bit_summary, &mut self.state.classes);
+                    select(self);
+                    continue 'selection;
                 }
             }
             return;

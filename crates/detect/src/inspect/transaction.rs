@@ -87,11 +87,12 @@ impl Inspection<'_> {
         }
 
         self.work.buffers.forget();
-        let mut requests = Requests::default();
+        let (mut requests, mut is_body_due) = (Requests::default(), false);
+        each_due_body(&rules.prefilters, side, |_| is_body_due = true);
         let mut changed: SmallVec<[(Rank, u32); 8]> = SmallVec::new();
         self.try_each(
             Kind::Transaction,
-            |this| this.select_for_transaction(side, &under_way),
+            |this| this.select_for_transaction(side, is_body_due, &under_way),
             |this, rank, program| {
                 let state = under_way.binary_search_by_key(&rank, |&(rank, _)| rank).ok().map(|at| under_way[at].1);
                 let next = this.advance(rank, program, side, state, &mut requests);
@@ -104,8 +105,11 @@ impl Inspection<'_> {
             under_way.sort_unstable();
         }
 
+        if is_body_due {
+            each_due_body(&rules.prefilters, side, Body::mark_inspected);
+        }
         let store_files = previous.store_files || requests.store_files[direction];
-        let settled_files = self.finish_bodies(side, store_files, ended).unwrap_or(previous.settled_files);
+        let settled_files = self.finish_files(side, store_files, ended).unwrap_or(previous.settled_files);
         let unlogged = self.is_unlogged(tx, requests.unlogged);
         let meta = tx.meta_mut();
         let rules = if complete { Vec::new() } else { under_way };
@@ -132,10 +136,9 @@ impl Inspection<'_> {
         asked
     }
 
-    /// Slides the windows that were due and decides on files that have ended. Gives the id of the
-    /// last file that is done with.
-    fn finish_bodies(&self, side: Side<'_>, store_files: bool, ended: bool) -> Option<u32> {
-        each_due_body(&self.rules.prefilters, side, Body::mark_inspected);
+    /// Decides on files that have ended. Gives the id of the last file that is done with.
+    fn finish_files(&self, side: Side<'_>, store_files: bool, ended: bool) -> Option<u32> {
+        side.files().next()?;
         for store in side.files().filter_map(File::store) {
             if store_files || self.state.store_files[side.direction] {
                 store.request(None);
@@ -148,18 +151,13 @@ impl Inspection<'_> {
     }
 
     #[inline]
-    fn select_for_transaction(&mut self, side: Side<'_>, under_way: &[(Rank, u32)]) {
-        let (indexes, place) = (&self.rules.prefilters.transactions[side.direction], Place::Transaction(side));
-        let previous = side.tx.meta().inspection[side.direction].progress;
-        let mut is_body_due = false;
-        each_due_body(&self.rules.prefilters, side, |_| is_body_due = true);
+    fn select_for_transaction(&mut self, side: Side<'_>, is_body_due: bool, under_way: &[(Rank, u32)]) {
+        let indexes = &self.rules.prefilters.transactions[side.direction];
+        let (watching, previous) = (indexes.of(side.protocol), side.tx.meta().inspection[side.direction].progress);
         let is_lull = side.progress == previous && !side.complete && !is_body_due;
-        for (watched, index) in indexes.watched(side.protocol) {
-            if watched.stage <= side.progress
-                && if watched.is_body { is_body_due } else { previous <= watched.stage || watched.fleeting }
-            {
-                self.select_in(watched.buffer, index, &place);
-            }
+        let fleeting = watching.fleeting.iter().filter(|it| it.stage <= side.progress && (is_body_due || !it.is_body));
+        for watched in watching.lasting(previous..=side.progress).chain(fleeting) {
+            self.select_watched(indexes, watched, side);
         }
         self.select(&indexes.bare, NOTHING);
         let ranks = self.work.selector.ranks();
@@ -301,7 +299,7 @@ impl Inspection<'_> {
 /// Visits the bodies that rules inspect and of which a window is due.
 #[inline]
 fn each_due_body(prefilters: &Prefilters, side: Side<'_>, mut visit: impl FnMut(&Body)) {
-    for &(field, stage) in prefilters.transactions[side.direction].bodies(side.protocol) {
+    for &(field, stage) in &prefilters.transactions[side.direction].of(side.protocol).bodies {
         if stage <= side.progress && !(field.is_of_files() && side.tx.meta().files.is_empty()) {
             for &(body, ended) in side.bodies(field).iter().flatten() {
                 if body.window(ended).is_some() {

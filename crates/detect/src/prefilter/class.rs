@@ -72,14 +72,21 @@ impl Guard {
 
     #[inline]
     pub fn passes(&self, class: &Class) -> bool {
+        self.passes_but_for_bits(class) & self.has_bits(class)
+    }
+
+    #[inline]
+    pub fn has_bits(&self, class: &Class) -> bool {
+        self.flow_bits == 0 || self.flow_bits & class.stage.flow_bits() != 0
+    }
+
+    #[inline]
+    pub fn passes_but_for_bits(&self, class: &Class) -> bool {
         let holds = |end: usize| {
             (class.sets[end] & self.sets[end] == self.sets[end])
                 & (self.ports[end].0..=self.ports[end].1).contains(&class.ports[end])
         };
-        holds(0)
-            & holds(1)
-            & self.apps.has(class.stage.app())
-            & (self.flow_bits == 0 || self.flow_bits & class.stage.flow_bits() != 0)
+        holds(0) & holds(1) & self.apps.has(class.stage.app())
     }
 }
 

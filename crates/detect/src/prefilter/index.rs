@@ -39,7 +39,7 @@ pub struct Means {
 #[derive(Default)]
 pub struct Index {
     /// Its place among the indexes of its rule set. All empty ones have 0.
-    pub(super) number: usize,
+    pub number: usize,
     /// Rules with a long literal.
     long: Option<Finder<Long>>,
     /// Rules with no literal that list a few sources, and those that list a few destinations.
@@ -100,6 +100,8 @@ impl Narrowed {
 #[derive(Default)]
 pub struct Picks {
     pub ranks: Vec<Rank>,
+    /// Rules whose long literal is there, but not yet a flow bit that they need.
+    pub withheld: Vec<Rank>,
     hits: Hits,
     accepting: Entries,
 }
@@ -207,13 +209,13 @@ impl Index {
         window: Window<'_>,
         picks: &mut Picks,
     ) {
-        let Picks { ranks, hits, accepting } = picks;
+        let Picks { ranks, withheld, hits, accepting } = picks;
         if let Some(long) = self.long.as_ref().filter(|_| window.data.len() >= LONG) {
             let ranks = &mut *ranks;
             long.find(window.data, hits, move |rule| {
                 let length = capped(window.offset + window.data.len() as u64);
-                if (rule.length[0]..=rule.length[1]).contains(&length) && rule.guard.passes(class) {
-                    ranks.push(rule.rank);
+                if (rule.length[0]..=rule.length[1]).contains(&length) && rule.guard.passes_but_for_bits(class) {
+                    if rule.guard.has_bits(class) { ranks.push(rule.rank) } else { withheld.push(rule.rank) }
                 }
             });
         }
@@ -252,7 +254,7 @@ impl Index {
 
     /// Adds those that the sieve has left, if their literals are there.
     #[inline(never)]
-    fn select_accepting(&self, class: &Class, data: &[u8], Picks { ranks, hits, accepting }: &mut Picks) {
+    fn select_accepting(&self, class: &Class, data: &[u8], Picks { ranks, hits, accepting, .. }: &mut Picks) {
         let mut pick = |place| self.pick(place, class, ranks);
         // Those with no literal come first.
         let (mut awaiting, mut count) = ([0; WORTH_A_SCAN], 0);
@@ -265,8 +267,7 @@ impl Index {
             awaiting.get_mut(count - 1).map(|slot| *slot = place).is_some()
         });
         if are_few {
-            let is_found =
-                |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(data));
+            let is_found = |&&place: &&usize| self.rest[place].literal.as_ref().is_some_and(|it| it.occurs_in(data));
             awaiting[..count].iter().filter(is_found).for_each(|&place| pick(place));
         } else if let Some(gated) = &self.gated {
             gated.find(data, hits, |&place| {

@@ -13,11 +13,11 @@ mod oddity;
 mod plan;
 mod ports;
 mod selector;
+mod transactions;
 
 use std::collections::BTreeMap;
 
 use flow::{Direction, PerDirection};
-use protocols::ProtocolId;
 use rules::{PacketTest, Property, Transport};
 use search::{MatcherError, Rarity};
 use wire::protocol;
@@ -28,9 +28,10 @@ use self::index::{Entry, Means};
 use self::key::Keys;
 use self::plan::Plan;
 pub use self::selector::Selector;
+pub use self::transactions::{TransactionIndexes, Watched};
 use crate::DetectSettings;
 use crate::apps::AppSet;
-use crate::catalog::{Catalog, Field, FieldId, Source};
+use crate::catalog::Source;
 use crate::program::carries;
 use crate::program::{Absent, Buffer, BufferId, Header, Kind, Origin, Part, PayloadMode, Program, Rank};
 
@@ -52,24 +53,6 @@ pub struct PacketIndexes {
     pub payload: Index,
     /// For TCP only. It also holds the transaction rules that raw data triggers.
     pub stream: Index,
-}
-
-pub struct TransactionIndexes {
-    /// Rules that need no one buffer to exist.
-    pub bare: Index,
-    indexes: Vec<Index>,
-    by_protocol: Vec<Vec<Watched>>,
-    /// For each protocol, the bodies that rules inspect, with their stages.
-    bodies: Vec<Vec<(&'static Field, u8)>>,
-}
-
-/// A buffer that some rules wait for.
-pub struct Watched {
-    pub buffer: BufferId,
-    pub stage: u8,
-    pub fleeting: bool,
-    pub is_body: bool,
-    index: usize,
 }
 
 /// Where a rule is looked for.
@@ -127,11 +110,8 @@ impl Prefilters {
             })
         });
         let packets = packets.collect();
-        let mut transactions = PerDirection::from_fn(|direction| TransactionIndexes {
-            bare: take(Group::BareTransaction(direction as usize)),
-            indexes: Vec::new(),
-            by_protocol: protocols::all().map(|_| Vec::new()).collect(),
-            bodies: protocols::all().map(|(id, _)| inspected_bodies(buffers, id, direction)).collect(),
+        let mut transactions = PerDirection::from_fn(|direction| {
+            TransactionIndexes::new(take(Group::BareTransaction(direction as usize)), buffers, direction)
         });
         let mut frames = Vec::new();
         for (group, index) in indexes {
@@ -155,41 +135,6 @@ impl Prefilters {
     pub fn packets(&self, protocol: u8, direction: Direction) -> &PacketIndexes {
         &self.packets[family(protocol)][direction]
     }
-}
-
-impl TransactionIndexes {
-    fn watch(&mut self, buffer: BufferId, buffers: &[Buffer], direction: Direction, index: Index) {
-        let Origin::Field(field) = buffers[buffer.index()].origin else { return };
-        let field = field.field();
-        for (id, _) in protocols::all() {
-            let watched = |stage| Watched {
-                buffer,
-                stage,
-                fleeting: field.is_fleeting(),
-                is_body: field.is_body(),
-                index: self.indexes.len(),
-            };
-            self.by_protocol[id.index()].extend(field.binding(id).stages[direction].map(watched));
-        }
-        self.indexes.push(index);
-    }
-
-    #[inline]
-    pub fn bodies(&self, protocol: ProtocolId) -> &[(&'static Field, u8)] {
-        &self.bodies[protocol.index()]
-    }
-
-    #[inline]
-    pub fn watched(&self, protocol: ProtocolId) -> impl Iterator<Item = (&Watched, &Index)> {
-        self.by_protocol[protocol.index()].iter().map(|watched| (watched, &self.indexes[watched.index]))
-    }
-}
-
-fn inspected_bodies(buffers: &[Buffer], protocol: ProtocolId, direction: Direction) -> Vec<(&'static Field, u8)> {
-    let is_inspected =
-        |&id: &FieldId| id.field().is_body() && buffers.iter().any(|buffer| buffer.origin == Origin::Field(id));
-    let fields = Catalog::get().ids().filter(is_inspected).map(FieldId::field);
-    fields.filter_map(|field| Some((field, field.binding(protocol).stages[direction]?))).collect()
 }
 
 /// Enters a rule in each group where it could match.

@@ -29,6 +29,8 @@ pub struct Selector {
     class: Class,
     /// Where its slots start.
     first_slot: usize,
+    /// The same for the class that the rules so far were picked for, if the packet has since changed its class.
+    earlier_first_slot: Option<usize>,
     /// The first stands for every class that has found no room.
     classes: Vec<Class>,
     numbers: HashMap<Class, u16>,
@@ -46,6 +48,7 @@ impl Selector {
             picks: Picks::default(),
             class: Class::default(),
             first_slot: 0,
+            earlier_first_slot: None,
             classes: vec![Class::default()],
             numbers: HashMap::default(),
             slots: vec![WHOLE; slots_per_class],
@@ -61,7 +64,29 @@ impl Selector {
         &mut self.picks.ranks
     }
 
-    /// Turns to a packet, or to the same one after its flow's bits have changed.
+    /// Forgets the rules picked so far.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.picks.ranks.clear();
+        self.picks.withheld.clear();
+        self.earlier_first_slot = None;
+    }
+
+    /// Takes in that the packet's flow has gained bits. The indexes must then be asked again, for more rules.
+    pub fn widen(&mut self, rules: &RuleSet, view: &View<'_>, flow_bits: u32, remembered: &mut Remembered) {
+        self.earlier_first_slot = Some(self.first_slot).filter(|_| !self.class.is_listed);
+        self.classify(rules, view, flow_bits, remembered);
+        self.picks.ranks.append(&mut self.picks.withheld);
+    }
+
+    /// The memory that a flow's next packet will read first, so that it can be fetched ahead.
+    #[inline]
+    pub fn places(&self, remembered: &Remembered) -> impl Iterator<Item = (&impl Sized, &impl Sized)> {
+        let places = |number: usize| self.classes.get(number).zip(self.slots.get(number * self.slots_per_class));
+        remembered.0.0.into_iter().filter_map(move |number| places(number.into()))
+    }
+
+    /// Turns to a packet.
     #[inline]
     pub fn classify(&mut self, rules: &RuleSet, view: &View<'_>, flow_bits: u32, remembered: &mut Remembered) {
         let stage = rules.prefilters.means.classifier.stage(view, flow_bits);
@@ -99,10 +124,12 @@ impl Selector {
         number
     }
 
-    /// Whether it is known that no rule of the index can match the packet.
+    /// Whether it is known that the index with that number has no rule to add.
     #[inline]
-    pub fn rules_out(&self, index: &Index) -> bool {
-        self.slots[self.first_slot + index.number] == IDLE
+    pub fn rules_out(&self, index: usize) -> bool {
+        let slot = self.slots[self.first_slot + index];
+        slot == IDLE
+            || slot < IDLE && self.earlier_first_slot.is_some_and(|earlier| self.slots[earlier + index] == slot)
     }
 
     /// Adds the rules of `index` that might match `window`, in any order and perhaps more than once.

@@ -58,14 +58,19 @@ impl<'a> Ahead<'a> {
             return None;
         }
         while self.fetched <= self.taken + STEPS[0] && flows.counters.active > FLOWS_IN_CACHE {
-            self.fetch(flows, stages.logger.traffic().as_deref());
+            self.fetch(flows, stages);
         }
         self.taken += 1;
         Some(&mut self.ring[(self.taken - 1) % RING])
     }
 
     #[inline(never)]
-    fn decode(&mut self, frames: &mut impl Iterator<Item = Frame<'a>>, flows: &FlowTable<Upper>, settings: &DecodeSettings) {
+    fn decode(
+        &mut self,
+        frames: &mut impl Iterator<Item = Frame<'a>>,
+        flows: &FlowTable<Upper>,
+        settings: &DecodeSettings,
+    ) {
         for frame in frames.take(RING / 2) {
             let waiting = &mut self.ring[self.decoded % RING];
             self.decoded += 1;
@@ -76,7 +81,8 @@ impl<'a> Ahead<'a> {
     }
 
     #[inline]
-    fn fetch(&mut self, flows: &FlowTable<Upper>, traffic: Option<&TrafficLogs>) {
+    fn fetch(&mut self, flows: &FlowTable<Upper>, stages: &mut Stages) {
+        let traffic = stages.logger.traffic().map(|traffic| &*traffic);
         let [second, third, fourth] = STEPS.map(|lead| (self.fetched + RING + lead - STEPS[0]) % RING);
         self.fetched += 1;
         if let Some(lookup) = &mut self.ring[second].lookup {
@@ -88,6 +94,7 @@ impl<'a> Ahead<'a> {
         waiting.is_connection = likely(waiting).is_some_and(|entry| fetch_parts(entry, traffic));
 
         if let Some(entry) = Some(&self.ring[fourth]).filter(|waiting| waiting.is_connection).and_then(likely) {
+            stages.detector.iter().for_each(|detector| detector.fetch(&entry.upper.rules));
             entry.flow.tcp.iter().for_each(|session| session.buffers().for_each(prefetch));
             traffic.and_then(|logs| logs.course(entry.upper.conn)).into_iter().for_each(prefetch);
             entry.upper.session.parser().and_then(|parser| parser.tx(0)).into_iter().for_each(prefetch);

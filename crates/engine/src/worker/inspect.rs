@@ -19,7 +19,8 @@ impl Stages {
             && !self.logger.wants_anyway(packet)
             && self.settings.shunt.is_none();
         let Upper { rules, session, .. } = upper;
-        is_plain && self.detector.as_mut().is_none_or(|it| it.passes_over(packet, tracked, flow, direction, rules, session))
+        is_plain
+            && self.detector.as_mut().is_none_or(|it| it.passes_over(packet, tracked, flow, direction, rules, session))
     }
 
     /// Leaves the packet's alerts and its whole verdict in `findings`.

@@ -13,6 +13,8 @@ mod tests;
 pub const MAX_BLOCKS: usize = 4096;
 /// Past this many pieces, each block is taken to have arrived whole.
 const MAX_PIECES: usize = 2 * MAX_BLOCKS;
+/// A few segments usually wait for their acknowledgement.
+const INLINE_PIECES: usize = 4;
 
 /// The insertion would leave more than [`MAX_BLOCKS`] separate runs. Nothing was changed.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,7 +32,7 @@ pub struct Intervals {
     /// Sorted; no two touch.
     blocks: SmallVec<[Range<u64>; 1]>,
     /// Sorted and disjoint; together they cover the blocks.
-    pieces: SmallVec<[Piece; 1]>,
+    pieces: SmallVec<[Piece; INLINE_PIECES]>,
 }
 
 impl Intervals {
@@ -120,7 +122,8 @@ impl Intervals {
     /// Bytes held on the heap, for memory budgets.
     #[inline]
     pub fn heap_size(&self) -> usize {
-        (self.blocks.capacity() - 1) * size_of::<Range<u64>>() + (self.pieces.capacity() - 1) * size_of::<Piece>()
+        (self.blocks.capacity() - 1) * size_of::<Range<u64>>()
+            + (self.pieces.capacity() - INLINE_PIECES) * size_of::<Piece>()
     }
 
     fn cover(&mut self, new: &Range<u64>) -> Result<(), TooManyHoles> {

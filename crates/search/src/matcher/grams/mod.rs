@@ -84,7 +84,12 @@ impl Grams {
         let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
         let brief: Vec<_> = (0..).zip(&literals).filter(fits).collect();
         let brief = Some(brief).filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
-        Self { single: brief.and_then(|all| Pass::new(&all, rarity, simd)), longest_for_single: BRIEF, several, literals }
+        Self {
+            single: brief.and_then(|all| Pass::new(&all, rarity, simd)),
+            longest_for_single: BRIEF,
+            several,
+            literals,
+        }
     }
 
     #[inline(never)]
@@ -115,7 +120,9 @@ impl Pass {
         let haystack = &haystack[..haystack.len().min(self.reach)];
         match &self.method {
             Method::One(index) => find_singly(std::slice::from_ref(index), literals, haystack, hits),
-            Method::Two(both, _) if haystack.len() >= LONG_ENOUGH_FOR_SINGLY => find_singly(both, literals, haystack, hits),
+            Method::Two(both, _) if haystack.len() >= LONG_ENOUGH_FOR_SINGLY => {
+                find_singly(both, literals, haystack, hits)
+            }
             Method::Two(_, buckets) | Method::Buckets(buckets) => buckets.scan(literals, haystack, hits),
             Method::Table(table) => table.scan(literals, haystack, hits),
         }

@@ -206,7 +206,8 @@ mod avx512 {
             lanes[count] = test(filter, tables, haystack, 64 * count);
             blocks |= u64::from(lanes[count] != 0) << count;
             count += 1;
-            if count == GROUP || 64 * count + filter.width > haystack.len() || Runs::may_start(&haystack[64 * count..]) {
+            if count == GROUP || 64 * count + filter.width > haystack.len() || Runs::may_start(&haystack[64 * count..])
+            {
                 return (blocks, count);
             }
         }
