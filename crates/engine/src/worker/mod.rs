@@ -7,6 +7,7 @@
 mod ahead;
 mod bypass;
 mod checksums;
+mod closing;
 mod counters;
 mod crowding;
 mod enforce;
@@ -59,8 +60,7 @@ pub struct Worker {
     stages: Stages,
     /// The flow being worked on, which a panic would leave in an unknown state.
     current: Option<Handle>,
-    /// The flows that have closed since the last tick, with their ids.
-    closed: Vec<(Handle, u64)>,
+    closed: closing::Closed,
     stragglers: reload::Stragglers,
     strays: Vec<live::Stray>,
     offloaded: offload::Offloaded,
@@ -75,7 +75,7 @@ impl Worker {
             flows: FlowTable::new(settings.flow.clone()),
             stages: Stages::new(setup, settings, detector, logger),
             current: None,
-            closed: Vec::new(),
+            closed: Default::default(),
             stragglers: None,
             strays: Vec::new(),
             offloaded: Default::default(),
@@ -139,6 +139,7 @@ impl Worker {
     /// All of a tick but the flows, which are left to [`Self::sweep`].
     pub(crate) fn begin_tick(&mut self, now: Timestamp) {
         self.set_time(now);
+        self.closed.has_ticked = true;
         self.defragmenter.expire(now);
         self.stages.logger.traffic().into_iter().for_each(|traffic| traffic.tick(now));
     }
@@ -154,13 +155,7 @@ impl Worker {
     }
 
     fn sweep_one(&mut self, now: Timestamp) -> bool {
-        if let Some((handle, id)) = self.closed.pop() {
-            self.fetch_ending(|worker, after| Some(worker.closed.iter().nth_back(after)?.0));
-            if let Some(entry) = self.flows.still_there(handle, id) {
-                self.current = Some(handle);
-                self.stages.finish_closed(&mut entry.flow, &mut entry.upper);
-                self.current = None;
-            }
+        if self.finish_one_closed() {
             return true;
         }
         let Some(handle) = self.flows.expired(now) else { return false };

@@ -25,6 +25,7 @@ impl Worker {
 
         let mut visit = Visit::new(packet, outer, fate);
         let found = lookup.and_then(|lookup| self.find_flow(lookup, packet, &mut visit.fate));
+        let mut closing = None;
         match found.and_then(|(handle, direction)| Some((handle, direction, self.flows.get_mut(handle)?))) {
             Some((handle, direction, entry)) => {
                 let state = entry.flow.state;
@@ -34,11 +35,9 @@ impl Worker {
                 self.stages.in_flow(&mut visit, &mut entry.flow, &mut entry.upper);
                 self.stages.watch_after(&visit, &entry.flow, &entry.upper, state);
                 self.current = None;
+                let closes = entry.flow.state == FlowState::Closed && !entry.upper.is_closed;
+                closing = closes.then_some(handle);
                 if entry.flow.state != state {
-                    if entry.flow.state == FlowState::Closed {
-                        let id = entry.flow.id;
-                        self.note_closed(handle, id);
-                    }
                     self.flows.reschedule(handle);
                 }
             }
@@ -50,15 +49,10 @@ impl Worker {
                 self.defragmenter.bar(packet);
             }
         }
-        visit.fate
-    }
-
-    fn note_closed(&mut self, handle: Handle, id: u64) {
-        // Connections that reuse their ports can end many times between two ticks.
-        if self.closed.len() as u64 > 2 * self.flows.counters.active {
-            self.closed.retain(|&(handle, id)| self.flows.still_there(handle, id).is_some());
+        if let Some(handle) = closing {
+            self.note_closing(handle);
         }
-        self.closed.push((handle, id));
+        visit.fate
     }
 
     /// Handles the packet that this one carries or completes. Decoding bounds how deep that goes.

@@ -28,6 +28,8 @@ pub(super) struct Upper {
     by_policy: bool,
     /// Whether the pseudo packets that end it have been sent.
     pub flushed: bool,
+    /// Whether its connection has been seen to close for good.
+    pub is_closed: bool,
     /// Whether it was bypassed to relieve an overload.
     pub is_shed: bool,
     /// Whether it is bypassed, and no verdict has said so.
@@ -310,20 +312,6 @@ impl Stages {
             Visit { pseudo: Some(kind), is_last, direction, established: flow.is_established(), tracked, ..blank };
         self.deliver(&mut visit, flow, upper);
         self.conclude(&mut visit, flow, upper);
-    }
-
-    /// Inspects and logs what is left of a connection that can carry no more. It would otherwise hold its memory, and
-    /// its last alerts, until the flow times out.
-    pub fn finish_closed(&mut self, flow: &mut Flow, upper: &mut Upper) {
-        if flow.tcp.as_ref().is_some_and(|session| session.is_closed_for_good()) {
-            self.flush_connection(flow, upper);
-            // A direction that needed no flush has had no packet since the end, to free what it kept for one.
-            upper.session.abandon(flow);
-            upper.session.free_transactions(flow, Direction::ToServer, false, |_| true);
-            if let Some(session) = &mut flow.tcp {
-                Direction::BOTH.into_iter().for_each(|direction| self.tracker.prune(session, direction, u64::MAX));
-            }
-        }
     }
 
     pub fn flush_connection(&mut self, flow: &mut Flow, upper: &mut Upper) {

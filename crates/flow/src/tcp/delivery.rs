@@ -29,6 +29,13 @@ impl TcpSession {
         self.state == TcpState::Closed && self.before_reset.is_none()
     }
 
+    /// Whether both ends have sent a FIN, and have acknowledged all the data that is held.
+    pub fn has_closed_in_order(&self) -> bool {
+        let is_acknowledged =
+            |&direction: &Direction| self.acknowledged(direction) >= self.streams[direction].retained().end;
+        self.is_closed_by_fins() && Direction::BOTH.iter().all(is_acknowledged)
+    }
+
     /// The offset up to which data is for the parser. Data that has crossed its receiver's FIN waits for the end, by when
     /// a reset may have shown that nobody was left to read it.
     #[inline]
