@@ -7,7 +7,7 @@ use flow::tcp::Refusal;
 use wire::{Frame, Packet};
 
 use super::stages::{Stages, Visit};
-use super::verdict::{DropReason, Fate};
+use super::verdict::DropReason;
 use super::{mend, reject};
 
 impl Stages {
@@ -55,7 +55,7 @@ impl Stages {
     /// Gives a frame whose handling ended in a panic the verdict of `app-layer.error-policy`.
     #[cold]
     pub fn condemn(&mut self, frame: &Packet<'_>) {
-        let mut visit = Visit::new(frame, None, Fate::default());
+        let mut visit = Visit::new(frame, None);
         if self.settings.exceptions.get(Exception::AppLayerError).drops() {
             visit.fate.drop(DropReason::AppLayerError);
             self.enforce(&visit);

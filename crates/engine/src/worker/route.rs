@@ -20,10 +20,13 @@ impl Worker {
     #[inline]
     fn handle(&mut self, packet: &mut Packet<'_>, lookup: Option<&Lookup>, outer: Option<&Packet<'_>>) -> Fate {
         let has_contents = packet.fragment.is_some() || packet.tunnel.is_some();
-        let fate = if has_contents { self.handle_contents(packet, outer) } else { Fate::default() };
+        let inherited = has_contents.then(|| self.handle_contents(packet, outer));
         self.stages.counters.packet(packet);
 
-        let mut visit = Visit::new(packet, outer, fate);
+        let mut visit = Visit::new(packet, outer);
+        if let Some(fate) = inherited {
+            visit.fate = fate;
+        }
         let found = lookup.and_then(|lookup| self.find_flow(lookup, packet, &mut visit.fate));
         let mut closing = None;
         match found.and_then(|(handle, direction)| Some((handle, direction, self.flows.get_mut(handle)?))) {

@@ -58,7 +58,7 @@ pub(super) struct Visit<'a> {
 
 impl<'a> Visit<'a> {
     #[inline]
-    pub fn new(packet: &'a Packet<'a>, outer: Option<&'a Packet<'a>>, fate: Fate) -> Self {
+    pub fn new(packet: &'a Packet<'a>, outer: Option<&'a Packet<'a>>) -> Self {
         let (direction, tracked, fed) = (Direction::ToServer, Tracked::default(), Fed::default());
         Self {
             packet,
@@ -71,7 +71,7 @@ impl<'a> Visit<'a> {
             established: false,
             tracked,
             fed,
-            fate,
+            fate: Fate::default(),
         }
     }
 }
@@ -307,7 +307,7 @@ impl Stages {
 
         let tracked = Tracked::pseudo(kind == Pseudo::FlowTimeout);
 
-        let blank = Visit::new(&packet, None, Fate::default());
+        let blank = Visit::new(&packet, None);
         let mut visit =
             Visit { pseudo: Some(kind), is_last, direction, established: flow.is_established(), tracked, ..blank };
         self.deliver(&mut visit, flow, upper);

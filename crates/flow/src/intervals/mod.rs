@@ -97,6 +97,18 @@ impl Intervals {
         true
     }
 
+    /// Tells that no byte before `offset` will be replaced, so that it no longer matters which arrival each came from.
+    #[inline]
+    pub fn settle_before(&mut self, offset: u64) {
+        while let [.., earlier, later] = &mut self.pieces[..]
+            && later.bytes.end <= offset
+            && earlier.bytes.end == later.bytes.start
+        {
+            earlier.bytes.end = later.bytes.end;
+            self.pieces.pop();
+        }
+    }
+
     /// The runs of bytes held, in order, with a hole between each and the next.
     #[inline]
     pub fn blocks(&self) -> &[Range<u64>] {

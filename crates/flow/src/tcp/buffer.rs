@@ -119,6 +119,12 @@ impl Buffer {
         Ok(Overlap::default())
     }
 
+    /// Tells that no byte before `offset` will be replaced.
+    #[inline]
+    pub fn settle_before(&mut self, offset: u64) {
+        self.contents.iter_mut().for_each(|contents| contents.held.settle_before(offset));
+    }
+
     pub fn discard_before(&mut self, offset: u64) {
         if let Some(emptied) = self.contents.take_if(|contents| contents.held.blocks_after(offset).is_empty()) {
             self.usual_size = emptied.regions.first().map_or(0, |first| first.bytes.len().min(32 << 10) as u32);

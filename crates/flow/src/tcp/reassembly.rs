@@ -73,6 +73,7 @@ impl Step<'_> {
         // No host takes back what it has acknowledged.
         let acknowledged = self.session.acknowledged(self.direction);
         let stream = &mut self.session.streams[self.direction];
+        stream.buffer.settle_before(acknowledged);
         let before = stream.heap_size();
         let replaces = |earlier: &Range<u64>| if replaces(policy, &new, earlier) { acknowledged } else { u64::MAX };
         let inserted = stream.buffer.insert(stream.base, start, data, self.settings.max_regions, replaces);
