@@ -6,8 +6,10 @@ use wire::Frame;
 /// Enough to spread the cost of a system call, and few enough that the first frame does not wait long for the last.
 pub const MOST_ARRIVALS: usize = 64;
 
-/// A batch. Up to [`MOST_ARRIVALS`] frames need no allocation.
-pub type Arrivals<'a> = SmallVec<[Arrival<'a>; MOST_ARRIVALS]>;
+/// Something for each frame of a batch. Up to [`MOST_ARRIVALS`] need no allocation.
+pub type PerFrame<T> = SmallVec<[T; MOST_ARRIVALS]>;
+
+pub type Arrivals<'a> = PerFrame<Arrival<'a>>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival<'a> {

@@ -2,10 +2,9 @@
 
 use std::io;
 
-use smallvec::SmallVec;
 use wire::{Frame, LinkType, Timestamp};
 
-use super::{Arrivals, Descriptor, Inspect, Losses, MOST_ARRIVALS, Port, Source};
+use super::{Arrivals, Descriptor, Inspect, Losses, PerFrame, Port, Source};
 use crate::{Filter, FilterError, Verdict};
 
 impl Port {
@@ -40,7 +39,7 @@ struct Filtered {
 impl Source for Filtered {
     fn receive(&mut self, inspect: &mut Inspect<'_>) -> io::Result<usize> {
         self.source.receive(&mut |arrivals| {
-            let (mut wanted, mut places) = (Arrivals::new(), SmallVec::<[u64; MOST_ARRIVALS]>::new());
+            let (mut wanted, mut places) = (Arrivals::new(), PerFrame::<u64>::new());
             let mut verdicts = Vec::new();
             for (number, arrival) in (0..).zip(arrivals) {
                 if self.filter.accepts(&arrival.frame).unwrap_or(true) {

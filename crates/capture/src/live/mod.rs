@@ -37,7 +37,7 @@ pub mod xdp;
 use std::io;
 use std::sync::Arc;
 
-pub use self::arrival::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
+pub use self::arrival::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS, PerFrame};
 pub use self::copies::Copies;
 pub use self::flow_map::{FlowMap, Shortcut, Traffic};
 pub use self::pcap::Pcap;

@@ -6,7 +6,7 @@ use crate::ByteSet;
 const DEPTH: usize = 16;
 
 /// It may allow more than the pattern does, but never less.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Front {
     /// The bytes that a match can have at each place that it reaches.
     places: [ByteSet; DEPTH],

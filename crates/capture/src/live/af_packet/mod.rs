@@ -18,10 +18,11 @@ use wire::LinkType;
 
 use self::departures::Departures;
 pub use self::fanout::Fanout;
-use self::outlet::{Outgoing, PerFrame, send_all};
+use self::outlet::{Outgoing, send_all};
 use self::ring::Ring;
 pub use self::ring::RingSettings;
 use self::socket::{Device, Socket};
+use super::PerFrame;
 use super::bypass::{Bypass, or_in_engine};
 use super::xdp::AttachMode;
 use super::{Inspect, Losses, Port, Source, SystemLink, classic, pcap};

@@ -5,10 +5,9 @@ use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd};
 
 use nix::errno::Errno;
-use smallvec::SmallVec;
 
 use super::socket::Socket;
-use crate::live::MOST_ARRIVALS;
+use crate::live::PerFrame;
 
 /// `struct virtio_net_hdr`: what is left for a card to do to a frame. Passing it on lets a frame that the kernel has
 /// merged, or has yet to checksum, be forwarded as it is.
@@ -40,8 +39,6 @@ impl Offload {
         field.copy_from_slice(&start.saturating_add(bytes).to_ne_bytes());
     }
 }
-
-pub type PerFrame<T> = SmallVec<[T; MOST_ARRIVALS]>;
 
 pub struct Outgoing<'a> {
     /// The sockets of a pair expect one, and no others do.

@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use libc::{SOL_PACKET, tpacket_block_desc, tpacket2_hdr, tpacket3_hdr};
 use nix::sys::mman::MapFlags;
-use smallvec::SmallVec;
 use wire::{Frame, LinkType, Timestamp};
 
 use super::outlet::Offload;
 use super::socket::{Device, Socket};
 use crate::live::mapping::Mapping;
 use crate::live::unclaimed::Unclaimed;
-use crate::live::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS};
+use crate::live::{Arrival, Arrivals, ChecksumStatus, MOST_ARRIVALS, PerFrame};
 
 const TAG_SIZE: usize = 4;
 const MAC_ADDRESSES: usize = 12;
@@ -72,7 +71,7 @@ struct Header {
 #[derive(Default)]
 struct Loan<'a> {
     arrivals: Arrivals<'a>,
-    offloads: SmallVec<[Offload; MOST_ARRIVALS]>,
+    offloads: PerFrame<Offload>,
 }
 
 impl Ring {
@@ -182,7 +181,7 @@ impl Ring {
         let per_block = self.block_size / self.slot_size;
         let slots = self.blocks * per_block;
         let mut loan = Loan::default();
-        let mut statuses = SmallVec::<[&AtomicU32; MOST_ARRIVALS]>::new();
+        let mut statuses = PerFrame::<&AtomicU32>::new();
         while statuses.len() < MOST_ARRIVALS.min(slots) {
             // SAFETY: `next` is below `slots`. Once its status says so, a slot is ours until we change that, and its frame
             // lies within it. The loan ends before the status changes, and before `long_frames` is cleared.

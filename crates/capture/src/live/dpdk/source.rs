@@ -8,14 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
-use smallvec::SmallVec;
 use wire::{Frame, LinkType};
 
 use super::device::Devices;
 use super::shim::{Buffer, Queue, Shim, View};
 use crate::Verdict;
 use crate::live::arrival::now;
-use crate::live::{Arrival, Arrivals, ChecksumStatus, Inspect, Losses, MOST_ARRIVALS, Source};
+use crate::live::{Arrival, Arrivals, ChecksumStatus, Inspect, Losses, MOST_ARRIVALS, PerFrame, Source};
 
 /// How long an empty queue is left alone in `interrupt-mode`.
 const NAP: Duration = Duration::from_micros(200);
@@ -25,7 +24,7 @@ const TRANSMIT_TRIES: usize = 8;
 /// A port cannot be told to stop receiving and keep what it has. No queue holds more frames than this.
 const MOST_QUEUED: usize = 1 << 16;
 
-type Burst = SmallVec<[Buffer; MOST_ARRIVALS]>;
+type Burst = PerFrame<Buffer>;
 
 /// The source that forwards into it shares it with the one that sends rejects back by it. It is locked once a burst.
 pub(super) type Outlet = Arc<Mutex<Queue>>;

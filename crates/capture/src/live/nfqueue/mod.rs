@@ -13,19 +13,18 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use smallvec::SmallVec;
 use wire::{Frame, LinkType, Timestamp};
 
 use self::message::LONGEST_PACKET;
 use self::queue::Queue;
 pub use self::verdicts::{Mode, Policy};
 use super::rejects::Router;
-use super::{Arrival, Arrivals, ChecksumStatus, Inspect, Link, LinkState, Losses, MOST_ARRIVALS, Port, Source};
+use super::{
+    Arrival, Arrivals, ChecksumStatus, Inspect, Link, LinkState, Losses, MOST_ARRIVALS, PerFrame, Port, Source,
+};
 
 /// Room for the longest packet and all that is said about it.
 const SLOT_SIZE: usize = LONGEST_PACKET + 1025;
-
-type Batch<T> = SmallVec<[T; MOST_ARRIVALS]>;
 
 #[derive(Clone, Debug)]
 pub struct NfQueue {
@@ -95,7 +94,7 @@ impl Source for Queues {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             let time = Timestamp::new(now.as_secs(), now.subsec_micros());
             // Our own rejects may come this way, and their flows are being dropped.
-            let (places, arrivals): (Batch<u64>, Arrivals) = (0..)
+            let (places, arrivals): (PerFrame<u64>, Arrivals) = (0..)
                 .zip(&packets)
                 .filter(|(_, packet)| !self.router.has_sent(packet.data))
                 .map(|(place, packet)| {
@@ -108,7 +107,7 @@ impl Source for Queues {
             let rule = |(place, packet)| {
                 self.policy.rule(packet, pending.next_if(|verdict| places.get(verdict.number as usize) == Some(&place)))
             };
-            queue.answer(&(0..).zip(&packets).map(rule).collect::<Batch<_>>())?;
+            queue.answer(&(0..).zip(&packets).map(rule).collect::<PerFrame<_>>())?;
             let rejects = verdicts.iter().flat_map(|verdict| &verdict.rejects);
             self.unsent += rejects.filter(|reject| self.router.send(reject).is_err()).count() as u64;
         }

@@ -14,9 +14,10 @@ use nix::sys::socket::{
     sockopt,
 };
 
+use super::NfQueue;
 use super::message::{self, LONGEST_PACKET, Message, Queued};
 use super::verdicts::Ruling;
-use super::{Batch, NfQueue};
+use crate::live::PerFrame;
 
 /// A line for each queue: its number, owner, length, copy mode and range, two counts of drops, and its last packet's id.
 const STATUS: &str = "/proc/thread-self/net/netfilter/nfnetlink_queue";
@@ -45,20 +46,20 @@ impl Queue {
     }
 
     /// Takes up to one packet for each slot.
-    pub fn receive<'a>(&mut self, slots: impl Iterator<Item = &'a mut [u8]>) -> io::Result<Batch<Queued<'a>>> {
-        let mut slots: Batch<_> = slots.take(self.allowance.map_or(usize::MAX, |left| left as usize)).collect();
-        let lengths: Batch<usize> = loop {
+    pub fn receive<'a>(&mut self, slots: impl Iterator<Item = &'a mut [u8]>) -> io::Result<PerFrame<Queued<'a>>> {
+        let mut slots: PerFrame<_> = slots.take(self.allowance.map_or(usize::MAX, |left| left as usize)).collect();
+        let lengths: PerFrame<usize> = loop {
             let mut headers = MultiHeaders::<()>::preallocate(slots.len(), None);
             let mut parts: Vec<_> = slots.iter_mut().map(|slot| [IoSliceMut::new(slot)]).collect();
             match recvmmsg(self.socket.as_raw_fd(), &mut headers, parts.iter_mut(), MsgFlags::MSG_DONTWAIT, None) {
                 Ok(datagrams) => break datagrams.map(|datagram| datagram.bytes).collect(),
-                Err(Errno::EAGAIN) => break Batch::new(),
+                Err(Errno::EAGAIN) => break PerFrame::new(),
                 // The first says only that some packets found no room.
                 Err(Errno::ENOBUFS | Errno::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
         };
-        let mut packets = Batch::new();
+        let mut packets = PerFrame::new();
         for (slot, length) in slots.into_iter().zip(lengths) {
             match slot.get(..length).and_then(message::read) {
                 Some(Message::Packet(packet)) => packets.push(packet),

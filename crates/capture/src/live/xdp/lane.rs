@@ -6,16 +6,15 @@ use std::sync::Arc;
 use libc::xdp_desc;
 use nix::errno::Errno;
 use nix::sys::socket::{MsgFlags, recv, send};
-use smallvec::SmallVec;
 use wire::{Frame, LinkType};
 
 use super::socket::{Inlet, Outlet, drops};
 use crate::Verdict;
 use crate::live::arrival::now;
 use crate::live::mapping::Mapping;
-use crate::live::{Arrival, Arrivals, ChecksumStatus, Inspect, Losses, MOST_ARRIVALS};
+use crate::live::{Arrival, Arrivals, ChecksumStatus, Inspect, Losses, MOST_ARRIVALS, PerFrame};
 
-type Parts = SmallVec<[xdp_desc; MOST_ARRIVALS]>;
+type Parts = PerFrame<xdp_desc>;
 
 pub struct Lane {
     pub inlet: Inlet,
