@@ -34,7 +34,7 @@ impl Detector {
         let view = View {
             packet,
             pseudo: false,
-            tracked: tracked,
+            tracked,
             flow: Some(flow),
             direction,
             established: flow.is_established(),

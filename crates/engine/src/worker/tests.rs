@@ -87,6 +87,22 @@ fn a_tick_ends_only_the_flows_that_have_timed_out() {
 }
 
 #[test]
+fn once_a_worker_has_ticked_a_connection_is_freed_as_it_closes() {
+    let mut capture = Capture::new();
+    capture.tcp("10.0.0.1:1", "10.0.0.2:80").handshake().client("neither ").server("is a protocol").close();
+    for has_ticked in [false, true] {
+        Run::with(&[], false, |worker| {
+            if has_ticked {
+                worker.tick(Timestamp(Capture::START));
+            }
+            worker.process(frames(&capture), |_| ());
+            let handle = worker.flows.handles().next().unwrap();
+            assert_eq!(worker.flows.get_mut(handle).unwrap().upper.flushed, has_ticked);
+        });
+    }
+}
+
+#[test]
 fn a_segment_with_a_wrong_checksum_is_left_out_and_counted() {
     let mut capture = Capture::new();
     let mut tcp = capture.tcp("10.0.0.1:1", "10.0.0.2:80");

@@ -22,6 +22,17 @@ fn one_byte_arrivals_take_bounded_memory() {
     assert!(intervals.pieces.len() <= MAX_PIECES);
 }
 
+#[test]
+fn settled_arrivals_are_joined_but_not_over_a_hole_or_with_unsettled_ones() {
+    let mut intervals = Intervals::default();
+    [0..2, 2..4, 5..6, 6..8, 8..9].into_iter().for_each(|new| intervals.insert(new, |_, _| true).unwrap());
+    let pieces = |intervals: &Intervals| intervals.pieces.iter().map(|piece| piece.bytes.clone()).collect::<Vec<_>>();
+    intervals.settle_before(8);
+    assert_eq!(pieces(&intervals).last(), Some(&(8..9)));
+    intervals.settle_before(9);
+    assert_eq!(pieces(&intervals), [0..2, 2..4, 5..9]);
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

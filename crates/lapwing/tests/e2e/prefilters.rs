@@ -150,6 +150,48 @@ fn alerts(rules: &str, capture: &Capture, setting: &str) -> Vec<String> {
     sensor.set(setting).run().records("alert").iter().map(describe).collect()
 }
 
+#[test]
+fn a_datagram_after_many_that_no_rule_wanted_is_inspected_like_any_other() {
+    let mut capture = Capture::new();
+    let (client, server) = ("10.0.0.1:4000", "192.0.2.1:4001");
+    let (sent, answer) = (|text| udp(client, server, text), |text| udp(server, client, text));
+    for notable in [sent("probe"), sent("seventeen letters"), answer("ok"), sent("hello"), sent(""), sent("").ttl(1)] {
+        capture.push_all(std::iter::repeat_n(sent("dull"), 3)).push(notable);
+    }
+    let options = [
+        r#"content:"probe";"#,
+        "dsize:17;",
+        "flow:to_client;",
+        r#"flow:established; content:"hello";"#,
+        "dsize:0;",
+        "ttl:1;",
+    ];
+    let rules: String =
+        (1..).zip(options).map(|(sid, it)| format!("alert udp any any -> any any ({it} sid:{sid};)\n")).collect();
+    let fast = alerts(&rules, &capture, "mpm-algo=auto");
+    assert_eq!(fast, alerts(&rules, &capture, "detect.prefilter.default=none"));
+    assert_eq!(fast.len(), 7);
+}
+
+#[test]
+fn rules_that_need_a_bit_follow_the_one_that_sets_it_on_the_same_request() {
+    let mut capture = Capture::new();
+    capture
+        .tcp("10.0.0.1:4000", "192.0.2.1:80")
+        .handshake()
+        .client("GET /evil.exe HTTP/1.1\r\nHost: h\r\n\r\n")
+        .close();
+    let options = [
+        r#"http.method; content:"GET"; flowbits:set,one;"#,
+        r#"flowbits:isset,one; http.uri; content:"evil.exe"; flowbits:set,two;"#,
+        r#"flowbits:isset,two; http.host; content:"h";"#,
+        r#"flowbits:isset,never; http.uri; content:"evil.exe";"#,
+    ];
+    let rules: String =
+        (1..).zip(options).map(|(sid, it)| format!("alert http any any -> any any ({it} sid:{sid};)\n")).collect();
+    assert_eq!(Sensor::new().rules(&rules).capture(&capture).run().sids(), [1, 2, 3]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 12, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
