@@ -138,7 +138,6 @@ impl Inspection<'_> {
 
     /// Decides on files that have ended. Gives the id of the last file that is done with.
     fn finish_files(&self, side: Side<'_>, store_files: bool, ended: bool) -> Option<u32> {
-        side.files().next()?;
         for store in side.files().filter_map(File::store) {
             if store_files || self.state.store_files[side.direction] {
                 store.request(None);

@@ -60,12 +60,12 @@ impl Shared {
         Some(())
     }
 
-    /// Counts a packet against its hosts' tags, and says whether to record it.
     #[inline]
     pub fn has_tags(&self) -> bool {
         self.any_tags.load(Ordering::Relaxed)
     }
 
+    /// Counts a packet against its hosts' tags, and says whether to record it.
     #[inline]
     pub fn is_tagged(&self, gate: &dyn Gate, packet: &Packet<'_>) -> bool {
         self.has_tags() && {

@@ -73,10 +73,10 @@ impl<'a> Ahead<'a> {
     ) {
         for frame in frames.take(RING / 2) {
             let waiting = &mut self.ring[self.decoded % RING];
-            self.decoded += 1;
             waiting.packet.decode_over(&frame, settings);
             waiting.lookup = flows.lookup(&waiting.packet);
             waiting.lookup.iter().filter_map(|lookup| flows.first_slots(lookup)).for_each(prefetch);
+            self.decoded += 1;
         }
     }
 

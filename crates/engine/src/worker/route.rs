@@ -24,6 +24,7 @@ impl Worker {
         self.stages.counters.packet(packet);
 
         let mut visit = Visit::new(packet, outer);
+        // Copying a fate that was just made would wait for every earlier store, so most packets have none to copy.
         if let Some(fate) = inherited {
             visit.fate = fate;
         }

@@ -104,7 +104,8 @@ impl Buckets {
         });
         let (mut allowed, mut starts) = (Box::new([[0; PLACES]; 256]), [0; BUCKETS + 1]);
         let mut anywhere = [0; PLACES];
-        let used = if simd.has_avx512() && windows.len() <= MOST_IN_EIGHT { 8 } else { BUCKETS };
+        let has_single_planes = simd.has_avx512() && windows.len() <= MOST_IN_EIGHT;
+        let used = if has_single_planes { BUCKETS / 2 } else { BUCKETS };
         for (number, Window { places, .. }) in windows.iter().enumerate() {
             let bucket = number * used / windows.len();
             starts[bucket + 1..].fill(number as u16 + 1);
@@ -117,7 +118,7 @@ impl Buckets {
         allowed.iter_mut().for_each(|places| *places = std::array::from_fn(|place| places[place] | anywhere[place]));
         let screen = match simd {
             #[cfg(target_arch = "x86_64")]
-            _ if used == 8 => Screen::Planes(planes::Planes::new(&allowed).into()),
+            _ if has_single_planes => Screen::Planes(planes::Planes::new(&allowed).into()),
             #[cfg(target_arch = "x86_64")]
             _ if simd.has_avx512() => Screen::DoublePlanes(planes::Planes::new(&allowed).into()),
             #[cfg(target_arch = "x86_64")]
