@@ -1,25 +1,7 @@
 //! Application protocols, as rules name them and as recognition finds them.
 
-use flow::PerDirection;
 use protocols::ProtocolId;
-use protocols::session::{AppProto, Session};
-
-/// What recognition has made of a flow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Apps {
-    pub current: AppProto,
-    pub each: PerDirection<AppProto>,
-    /// Before an upgrade.
-    pub original: AppProto,
-}
-
-impl Apps {
-    #[inline]
-    pub fn of(session: &Session) -> Self {
-        let original = session.original().map_or(AppProto::Unknown, AppProto::Known);
-        Self { current: session.protocol(), each: PerDirection::from_fn(|direction| session.seen(direction)), original }
-    }
-}
+use protocols::session::AppProto;
 
 /// A set of outcomes of recognition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

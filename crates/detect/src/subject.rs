@@ -2,11 +2,10 @@
 
 use flow::tcp::Tracked;
 use flow::{Direction, Flow};
-use protocols::session::{Session, SessionEvents};
+use protocols::session::{Apps, Session, SessionEvents};
 use wire::Packet;
 
 use crate::FlowState;
-use crate::apps::Apps;
 
 pub struct Subject<'a> {
     pub packet: &'a Packet<'a>,
@@ -48,4 +47,24 @@ pub(crate) struct View<'a> {
     pub recognised: bool,
     /// Reassembled data is due for inspection.
     pub raw_ready: bool,
+}
+
+impl<'a> View<'a> {
+    /// Of a packet with no flow, and nothing new about it.
+    #[inline]
+    pub fn plain(packet: &'a Packet<'a>, tracked: &'a Tracked) -> Self {
+        Self {
+            packet,
+            pseudo: false,
+            tracked,
+            flow: None,
+            direction: Direction::ToServer,
+            established: false,
+            apps: Apps::default(),
+            events: SessionEvents::default(),
+            first: false,
+            recognised: false,
+            raw_ready: false,
+        }
+    }
 }

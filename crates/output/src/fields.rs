@@ -8,7 +8,7 @@ use crate::FlowView;
 /// The values of a buffer. There are none if the flow's protocol has no such buffer.
 pub fn read(flow: &FlowView<'_>, tx: &dyn AnyTx, name: &str, direction: Direction) -> Values {
     let mut values = Values::default();
-    let fields = flow.app.id.map_or(&[][..], |id| &id.protocol().fields);
+    let fields = flow.app.current.id().map_or(&[][..], |id| &id.protocol().fields);
     let Some(index) = fields.iter().position(|field| field.name == name) else { return values };
     match fields[index].kind {
         FieldKind::Bytes => tx.bytes(index, direction, &mut values),

@@ -29,5 +29,5 @@ pub use protocols::zeek::Connection;
 pub use sink::{Carried, Carrier};
 pub use stats::{Counter, RuleCounts, Stats};
 pub use tuple::protocol_name;
-pub use view::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};
+pub use view::{FlowEnd, FlowView, Inspected, PacketView, Pseudo, Source};
 pub use zeek::{ColumnType, ConnSlot, CustomLog, Notice, TrafficLogs, Value};

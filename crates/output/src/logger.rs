@@ -84,7 +84,7 @@ impl Logger {
         mut also: impl FnMut(&mut Self, &dyn AnyTx, Option<&File>),
     ) {
         let is_muted = packet.flow.is_some_and(|flow| flow.rules.unlogged);
-        parser.each_due(packet.direction, |tx| {
+        parser.each_due(packet.direction, &mut |tx| {
             let meta = tx.meta();
             let is_due = !meta.logged && (ending || tx.ready_to_log());
             if !meta.files.is_empty() {

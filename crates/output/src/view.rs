@@ -4,8 +4,9 @@ use std::ops::{Deref, Range};
 
 use detect::{Alert, Findings, FlowState, Signature};
 use flow::tcp::{Stream, Tracked};
-use flow::{Direction, EndReason, ExceptionPolicies, Flow, PerDirection};
-use protocols::{AnyParser, Frames, ProtocolId};
+use flow::{Direction, EndReason, ExceptionPolicies, Flow};
+use protocols::session::Apps;
+use protocols::{AnyParser, Frames};
 use rules::Description;
 use wire::{Packet, Timestamp};
 
@@ -20,7 +21,7 @@ pub enum Source {
 #[derive(Clone, Copy)]
 pub struct FlowView<'a> {
     pub flow: &'a Flow,
-    pub app: AppProtocols,
+    pub app: Apps,
     pub rules: &'a FlowState,
 }
 
@@ -30,18 +31,6 @@ impl Deref for FlowView<'_> {
     fn deref(&self) -> &Flow {
         self.flow
     }
-}
-
-/// What recognition has made of a flow. A name is a protocol's, or `failed`; `None` is unknown.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct AppProtocols {
-    /// The protocol whose parser runs.
-    pub id: Option<ProtocolId>,
-    pub name: Option<&'static str>,
-    pub directions: PerDirection<Option<&'static str>>,
-    /// What the flow was before an upgrade, and what the upgrade promised.
-    pub original: Option<&'static str>,
-    pub expected: Option<&'static str>,
 }
 
 /// Why a flow is inspected with no packet at hand.

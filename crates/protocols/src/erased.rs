@@ -145,9 +145,8 @@ pub trait AnyParser: Send {
     /// The live transaction at `index`, oldest first.
     fn tx(&self, index: usize) -> Option<&dyn AnyTx>;
     fn tx_mut(&mut self, index: usize) -> Option<&mut dyn AnyTx>;
-    /// The first transaction from `cursor` on that a packet of that direction must show to rules and logs. The cursor
-    /// starts at 0.
-    fn next_due(&mut self, direction: Direction, cursor: &mut usize) -> Option<&mut dyn AnyTx>;
+    /// Visits the transactions that a packet of that direction must show to rules and logs.
+    fn each_due(&mut self, direction: Direction, visit: &mut dyn FnMut(&mut dyn AnyTx));
     fn make_all_due(&mut self);
     /// Asks of each that is due in that direction whether to keep it. It is then not due there until it changes.
     fn retain_due(&mut self, direction: Direction, keep: &mut dyn FnMut(&mut dyn AnyTx) -> bool);
@@ -158,13 +157,6 @@ pub trait AnyParser: Send {
 impl dyn AnyParser + '_ {
     pub fn txs(&self) -> impl Iterator<Item = &dyn AnyTx> {
         (0..).map_while(|index| self.tx(index))
-    }
-
-    pub fn each_due(&mut self, direction: Direction, mut visit: impl FnMut(&mut dyn AnyTx)) {
-        let mut cursor = 0;
-        while let Some(tx) = self.next_due(direction, &mut cursor) {
-            visit(tx);
-        }
     }
 
     pub fn tx_by_id(&self, id: u64) -> Option<&dyn AnyTx> {
@@ -216,8 +208,8 @@ impl<P: Parser> AnyParser for Running<P> {
         Some(self.txs.live.get_mut(index)?)
     }
 
-    fn next_due(&mut self, direction: Direction, cursor: &mut usize) -> Option<&mut dyn AnyTx> {
-        Some(self.txs.next_due(direction, cursor)?)
+    fn each_due(&mut self, direction: Direction, visit: &mut dyn FnMut(&mut dyn AnyTx)) {
+        self.txs.each_due(direction, |tx| visit(tx));
     }
 
     fn make_all_due(&mut self) {

@@ -50,7 +50,7 @@ impl<T> Transactions<T> {
         }
         if self.live.capacity() == 0 {
             // Most flows never have a second one alive.
-            self.live.reserve_exact(1);
+            self.live = VecDeque::with_capacity(1);
         }
         self.live.push_back(Tx { meta: TxMeta { id: self.next_id, ..TxMeta::default() }, data });
         self.marks.push(0);
@@ -108,10 +108,12 @@ impl<T> Transactions<T> {
         self.live.iter_mut().zip(&mut self.marks).map(|(tx, mark)| touch(tx, mark, self.touched))
     }
 
-    /// The first one from `cursor` on that is due in that direction. The cursor moves past it.
     #[inline]
-    pub(crate) fn next_due(&mut self, direction: Direction, cursor: &mut usize) -> Option<&mut Tx<T>> {
-        self.next_marked(due_in(direction), cursor).map(|at| &mut self.live[at])
+    pub(crate) fn each_due(&mut self, direction: Direction, mut visit: impl FnMut(&mut Tx<T>)) {
+        let mut cursor = 0;
+        while let Some(at) = self.next_marked(due_in(direction), &mut cursor) {
+            visit(&mut self.live[at]);
+        }
     }
 
     pub(crate) fn make_all_due(&mut self) {
@@ -127,7 +129,11 @@ impl<T> Transactions<T> {
             self.marks[at] = if is_kept { self.marks[at] & !due_in(direction) } else { SPENT };
             spent += usize::from(!is_kept);
         }
-        if spent > 0 {
+        if spent == self.live.len() {
+            // A flow may now be idle for minutes.
+            self.live = VecDeque::new();
+            self.marks.clear();
+        } else if spent > 0 {
             // The oldest go without moving the others.
             let oldest = self.marks.iter().take_while(|&&mark| mark == SPENT).count();
             (0..oldest).for_each(|_| drop(self.live.pop_front()));
@@ -136,10 +142,6 @@ impl<T> Transactions<T> {
                 let mut marks = self.marks.iter();
                 self.live.retain(|_| marks.next() != Some(&SPENT));
                 self.marks.retain(|mark| *mark != SPENT);
-            }
-            if self.live.is_empty() {
-                // A flow may now be idle for minutes.
-                self.live = VecDeque::new();
             }
         }
     }
@@ -196,8 +198,9 @@ mod tests {
     use super::*;
 
     fn due(txs: &mut Transactions<()>, direction: Direction) -> Vec<u64> {
-        let mut cursor = 0;
-        std::iter::from_fn(|| Some(txs.next_due(direction, &mut cursor)?.meta.id)).collect()
+        let mut ids = Vec::new();
+        txs.each_due(direction, |tx| ids.push(tx.meta.id));
+        ids
     }
 
     #[test]

@@ -87,17 +87,22 @@ pub(crate) fn load_ends(bytes: &[u8], half: usize) -> std::arch::x86_64::__m256i
 /// Starts fetching `value` into the cache, without waiting for it. Of a large one, only the start is fetched.
 #[inline]
 pub fn prefetch<T: ?Sized>(value: &T) {
-    let last = size_of_val(value).clamp(1, 768) - 1;
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..last.div_ceil(64) + 1).map(|line| (64 * line).min(last)) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
-        #[allow(unsafe_code)]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset));
-        }
+    let (last, mut offset) = (size_of_val(value).clamp(1, 768) - 1, 0);
+    while offset < last {
+        prefetch_line(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset));
+        offset += 64;
     }
-    let _ = last;
+    prefetch_line(std::ptr::from_ref(value).cast::<i8>().wrapping_add(last));
+}
+
+#[inline(always)]
+fn prefetch_line(_byte: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_byte);
+    }
 }
 
 /// For how many bytes the first one repeats, in whole steps of 64.

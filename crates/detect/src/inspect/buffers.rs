@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use flow::Direction;
-use protocols::{AnyTx, Body, FieldKind, File, FileState, ProtocolId, Values, Window};
+use protocols::{AnyTx, Body, FieldKind, File, FileState, ProtocolId, TxMeta, Values, Window};
 use smallvec::{SmallVec, smallvec};
 use wire::Packet;
 
@@ -24,6 +24,7 @@ pub enum Place<'a> {
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
     pub tx: &'a dyn AnyTx,
+    pub meta: &'a TxMeta,
     pub protocol: ProtocolId,
     pub direction: Direction,
     pub progress: u8,
@@ -40,8 +41,8 @@ impl<'a> Side<'a> {
     }
 
     /// The files that have not yet been inspected to their end.
-    pub fn files(&self) -> impl Iterator<Item = &'a File> + use<'a> {
-        let (meta, direction) = (self.tx.meta(), self.direction);
+    pub fn files(&self) -> impl DoubleEndedIterator<Item = &'a File> + use<'a> {
+        let (meta, direction) = (self.meta, self.direction);
         let settled = if self.in_retrospect { 0 } else { meta.inspection[direction].settled_files };
         meta.files.iter().filter(move |file| file.direction == direction && file.id > settled)
     }

@@ -2,11 +2,10 @@
 
 use flow::tcp::Tracked;
 use flow::{Direction, Flow};
-use protocols::session::{Session, SessionEvents};
+use protocols::session::Session;
 use wire::{Packet, protocol};
 
 use super::Detector;
-use crate::apps::Apps;
 use crate::subject::View;
 use crate::{FlowState, Stage};
 
@@ -31,19 +30,8 @@ impl Detector {
         if !state.is_calm || !is_up_to_date || state.extras.is_some() || rules.shared.has_tags() {
             return false;
         }
-        let view = View {
-            packet,
-            pseudo: false,
-            tracked,
-            flow: Some(flow),
-            direction,
-            established: flow.is_established(),
-            apps: Apps::of(session),
-            events: SessionEvents::default(),
-            first: false,
-            recognised: false,
-            raw_ready: false,
-        };
+        let (established, apps) = (flow.is_established(), session.apps());
+        let view = View { flow: Some(flow), direction, established, apps, ..View::plain(packet, tracked) };
         let Some(payload) = view.payload() else { return false };
         selector.classify(rules, &view, state.bit_summary, &mut state.classes);
         selector.clear();

@@ -15,17 +15,15 @@ mod watched;
 
 use std::sync::Arc;
 
-use flow::Direction;
 use flow::tcp::Tracked;
 use protocols::Window;
-use protocols::session::{AppProto, Session, SessionEvents};
+use protocols::session::{AppProto, Session};
 
 use wire::Packet;
 
 use self::alerts::Match;
 use self::buffers::Buffers;
 pub(crate) use self::transaction::stage_named;
-use crate::apps::Apps;
 use crate::evaluate::{Machine, Surroundings};
 use crate::prefilter::{Index, Selector};
 use crate::program::{Kind, Program, Rank};
@@ -166,7 +164,7 @@ impl Detector {
             return self.inspect_alone(packet, tracked, findings);
         };
         self.bring_over(state, session);
-        let apps = Apps::of(session);
+        let apps = session.apps();
         let raw_ready = flow.tcp.as_ref().is_some_and(|tcp| tcp.raw_ready(direction, tracked));
         let first = !pseudo && !std::mem::replace(&mut state.seen[direction], true);
         let recognised = std::mem::replace(&mut state.recognised[direction], apps.each[direction])
@@ -193,19 +191,7 @@ impl Detector {
 
     #[cold]
     fn inspect_alone(&mut self, packet: &Packet<'_>, tracked: &Tracked, findings: &mut Findings) {
-        let view = View {
-            packet,
-            pseudo: false,
-            tracked,
-            flow: None,
-            direction: Direction::ToServer,
-            established: false,
-            apps: Apps::default(),
-            events: SessionEvents::default(),
-            first: true,
-            recognised: false,
-            raw_ready: false,
-        };
+        let view = View { first: true, ..View::plain(packet, tracked) };
         self.run(&view, &mut FlowState::default(), None, false, findings);
     }
 

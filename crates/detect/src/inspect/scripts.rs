@@ -29,7 +29,7 @@ impl Inspection<'_> {
 
 /// Whether the transaction was past the rule's hook at an earlier inspection, which was the script's last chance.
 fn has_left_hook(program: &Program, side: Side<'_>) -> bool {
-    let previous = side.tx.meta().inspection[side.direction].progress;
+    let previous = side.meta.inspection[side.direction].progress;
     program.parts.iter().all(|part| match &part.test {
         PartTest::Stage { name, hook: true, .. } => {
             stage_named(side.protocol, side.direction, name).is_some_and(|stage| previous > stage)

@@ -56,7 +56,7 @@ impl Inspection<'_> {
         if let Some((extras, oldest)) = self.state.extras.as_mut().zip(parser.tx(0)) {
             extras.transaction_bits.retain(|&(tx, _)| tx >= oldest.meta().id);
         }
-        parser.each_due(direction, |tx| {
+        parser.each_due(direction, &mut |tx| {
             let meta = tx.meta();
             if meta.inspects(direction)
                 && !meta.inspection[direction].finished
@@ -74,9 +74,9 @@ impl Inspection<'_> {
         let (rules, direction) = (self.rules, self.view.direction);
         let mut under_way = std::mem::take(&mut tx.meta_mut().inspection[direction].rules);
         let (progress, complete) = (tx.progress(direction), tx.is_complete(direction));
-        let side = Side { tx, protocol, direction, progress, complete, in_retrospect: false };
-        let previous = &side.tx.meta().inspection[direction];
-        let newest_file = side.files().last().map_or(previous.newest_file, |file| file.id);
+        let side = Side { tx, meta: tx.meta(), protocol, direction, progress, complete, in_retrospect: false };
+        let previous = &side.meta.inspection[direction];
+        let newest_file = side.files().next_back().map_or(previous.newest_file, |file| file.id);
         if newest_file != previous.newest_file {
             let of_files = |part: &Part| part.field(&rules.buffers).is_some_and(|field| field.field().is_of_files());
             for (_, state) in
@@ -138,6 +138,7 @@ impl Inspection<'_> {
 
     /// Decides on files that have ended. Gives the id of the last file that is done with.
     fn finish_files(&self, side: Side<'_>, store_files: bool, ended: bool) -> Option<u32> {
+        side.files().next()?;
         for store in side.files().filter_map(File::store) {
             if store_files || self.state.store_files[side.direction] {
                 store.request(None);
@@ -152,7 +153,7 @@ impl Inspection<'_> {
     #[inline]
     fn select_for_transaction(&mut self, side: Side<'_>, is_body_due: bool, under_way: &[(Rank, u32)]) {
         let indexes = &self.rules.prefilters.transactions[side.direction];
-        let (watching, previous) = (indexes.of(side.protocol), side.tx.meta().inspection[side.direction].progress);
+        let (watching, previous) = (indexes.of(side.protocol), side.meta.inspection[side.direction].progress);
         let is_lull = side.progress == previous && !side.complete && !is_body_due;
         let fleeting = watching.fleeting.iter().filter(|it| it.stage <= side.progress && (is_body_due || !it.is_body));
         for watched in watching.lasting(previous..=side.progress).chain(fleeting) {
@@ -174,7 +175,7 @@ impl Inspection<'_> {
         state: Option<u32>,
         requests: &mut Requests,
     ) -> Option<u32> {
-        let (meta, buffers) = (side.tx.meta(), &self.rules.buffers);
+        let (meta, buffers) = (side.meta, &self.rules.buffers);
         let mut matched = match state {
             Some(SETTLED) => return state,
             Some(state) => state & !AWAITS_BODY,
@@ -232,7 +233,7 @@ impl Inspection<'_> {
             .map(FieldId::field)
             .filter(|field| !field.is_fleeting())
             .and_then(|field| field.binding(side.protocol).stages[side.direction]);
-        stage.is_some_and(|stage| side.tx.meta().inspection[side.direction].progress > stage)
+        stage.is_some_and(|stage| side.meta.inspection[side.direction].progress > stage)
     }
 
     pub(super) fn part(&mut self, program: &Program, index: usize, mut side: Side<'_>) -> Answer {
@@ -299,7 +300,7 @@ impl Inspection<'_> {
 #[inline]
 fn each_due_body(prefilters: &Prefilters, side: Side<'_>, mut visit: impl FnMut(&Body)) {
     for &(field, stage) in &prefilters.transactions[side.direction].of(side.protocol).bodies {
-        if stage <= side.progress && !(field.is_of_files() && side.tx.meta().files.is_empty()) {
+        if stage <= side.progress && !(field.is_of_files() && side.meta.files.is_empty()) {
             for &(body, ended) in side.bodies(field).iter().flatten() {
                 if body.window(ended).is_some() {
                     visit(body);

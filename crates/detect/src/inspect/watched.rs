@@ -121,7 +121,7 @@ impl Inspection<'_> {
                     Surroundings { rules, view, state, packet_variables: &findings.variables, gate, tx }
                         .holds(condition)
                 };
-                let holds = holds(None) || sides.iter().any(|side| holds(Some(side.tx.meta().id)));
+                let holds = holds(None) || sides.iter().any(|side| holds(Some(side.meta.id)));
                 let number = match *condition {
                     // Most flows start with empty packets, which would say nothing.
                     Condition::Packet(PacketTest::Number(property, _)) if holds || !view.packet.payload.is_empty() => {
@@ -154,7 +154,7 @@ impl Inspection<'_> {
         let open = parser.txs().filter(|tx| tx.meta().inspects(direction) && !tx.meta().inspection[direction].finished);
         let side = |tx: &'s dyn protocols::AnyTx| {
             let (progress, complete) = (tx.progress(direction), tx.is_complete(direction));
-            Side { tx, protocol, direction, progress, complete, in_retrospect: false }
+            Side { meta: tx.meta(), tx, protocol, direction, progress, complete, in_retrospect: false }
         };
         open.map(side).collect()
     }

@@ -23,6 +23,13 @@ const WHOLE: u16 = u16::MAX - 1;
 /// No rule of the index can match.
 const IDLE: u16 = u16::MAX - 2;
 
+#[derive(Clone, Copy, Default)]
+struct Known {
+    class: Class,
+    /// The class that a flow last went on to from this one. Most go the same way, which saves a lookup.
+    next: u16,
+}
+
 pub struct Selector {
     picks: Picks,
     /// That of the packet under inspection.
@@ -32,7 +39,7 @@ pub struct Selector {
     /// The same for the class that the rules so far were picked for, if the packet has since changed its class.
     earlier_first_slot: Option<usize>,
     /// The first stands for every class that has found no room.
-    classes: Vec<Class>,
+    classes: Vec<Known>,
     numbers: HashMap<Class, u16>,
     /// For each class, one for each index.
     slots: Vec<u16>,
@@ -49,7 +56,7 @@ impl Selector {
             class: Class::default(),
             first_slot: 0,
             earlier_first_slot: None,
-            classes: vec![Class::default()],
+            classes: vec![Known::default()],
             numbers: HashMap::default(),
             slots: vec![WHOLE; slots_per_class],
             slots_per_class,
@@ -97,20 +104,30 @@ impl Selector {
             let is_first_sender = (view.direction == Direction::ToServer) != flow.is_reversed();
             &mut remembered.0.0[usize::from(is_first_sender)]
         });
-        self.class = self.classes[usize::from(*number)];
+        self.class = self.classes[usize::from(*number)].class;
         if *number == 0 || self.class.stage != stage {
-            *number = self.reclassify(rules, view, stage, *number != 0);
+            *number = self.reclassify(rules, view, stage, *number);
         }
         self.first_slot = usize::from(*number) * self.slots_per_class;
     }
 
     #[inline(never)]
-    fn reclassify(&mut self, rules: &RuleSet, view: &View<'_>, stage: FlowStage, has_ends: bool) -> u16 {
-        if has_ends {
-            self.class.stage = stage;
-        } else {
+    fn reclassify(&mut self, rules: &RuleSet, view: &View<'_>, stage: FlowStage, earlier: u16) -> u16 {
+        if earlier == 0 {
             self.class = rules.prefilters.means.classifier.classify(view, stage);
+            return self.number();
         }
+        self.class.stage = stage;
+        let mut next = self.classes[usize::from(earlier)].next;
+        if next == 0 || self.classes[usize::from(next)].class.stage != stage {
+            next = self.number();
+            self.classes[usize::from(earlier)].next = next;
+        }
+        next
+    }
+
+    /// That of the present class, or 0 where there is no room for it.
+    fn number(&mut self) -> u16 {
         if let Some(&number) = self.numbers.get(&self.class) {
             return number;
         }
@@ -119,7 +136,7 @@ impl Selector {
         }
         let number = self.classes.len() as u16;
         self.numbers.insert(self.class, number);
-        self.classes.push(self.class);
+        self.classes.push(Known { class: self.class, next: 0 });
         self.slots.resize(self.classes.len() * self.slots_per_class, UNKNOWN);
         number
     }

@@ -71,11 +71,20 @@ impl<'a> Ahead<'a> {
         flows: &FlowTable<Upper>,
         settings: &DecodeSettings,
     ) {
-        for frame in frames.take(RING / 2) {
+        for _ in 0..RING / 2 {
+            let Some(frame) = frames.next() else { return };
             let waiting = &mut self.ring[self.decoded % RING];
-            waiting.packet.decode_over(&frame, settings);
-            waiting.lookup = flows.lookup(&waiting.packet);
-            waiting.lookup.iter().filter_map(|lookup| flows.first_slots(lookup)).for_each(prefetch);
+            Packet::decode_for(
+                &frame,
+                settings,
+                #[inline(always)]
+                |packet| {
+                    waiting.packet = packet;
+                    let lookup = flows.lookup(&packet);
+                    waiting.lookup = lookup;
+                    lookup.iter().filter_map(|lookup| flows.first_slots(lookup)).for_each(prefetch);
+                },
+            );
             self.decoded += 1;
         }
     }

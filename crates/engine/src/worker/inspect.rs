@@ -13,6 +13,7 @@ impl Stages {
     pub fn passes_over(&mut self, visit: &Visit<'_>, flow: &Flow, upper: &mut Upper) -> bool {
         let Visit { packet, direction, ref tracked, .. } = *visit;
         let is_plain = matches!(packet.transport, Transport::Udp(_))
+            && upper.session.parser().is_none()
             && upper.session.ignores_datagrams(direction)
             && packet.tunnel.is_none()
             && !upper.rules.verdict.whole_flow

@@ -1,8 +1,8 @@
 //! Showing packets, transactions and flows to the logger, and to whatever watches them.
 
-use flow::{EndReason, Flow, FlowState, PerDirection};
-use output::{AppProtocols, FlowEnd, FlowView, Inspected, PacketView};
-use protocols::session::{AppProto, Session, SessionEvent};
+use flow::{EndReason, Flow, FlowState};
+use output::{FlowEnd, FlowView, Inspected, PacketView};
+use protocols::session::{Session, SessionEvent};
 
 use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
@@ -129,13 +129,5 @@ fn packet_view<'a>(visit: &Visit<'a>, flow: Option<&'a FlowView<'a>>) -> PacketV
 
 #[inline]
 fn flow_view<'a>(flow: &'a Flow, session: &Session, rules: &'a detect::FlowState) -> FlowView<'a> {
-    let name = |protocol: AppProto| (protocol != AppProto::Unknown).then(|| protocol.name());
-    let app = AppProtocols {
-        id: session.protocol().id(),
-        name: name(session.protocol()),
-        directions: PerDirection::from_fn(|direction| name(session.seen(direction))),
-        original: session.original().map(|id| id.protocol().name),
-        expected: session.expected().map(|id| id.protocol().name),
-    };
-    FlowView { flow, app, rules }
+    FlowView { flow, app: session.apps(), rules }
 }

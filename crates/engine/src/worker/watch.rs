@@ -59,7 +59,7 @@ impl Watch {
     #[inline]
     pub fn transaction(&mut self, logger: &mut Logger, packet: &PacketView<'_>, tx: &dyn AnyTx, file: Option<&File>) {
         if let (Some(observer), Some(flow), None) = (&mut self.observer, packet.flow, file)
-            && let Some(protocol) = flow.app.id
+            && let Some(protocol) = flow.app.current.id()
         {
             observer.transaction(packet.packet.time, flow, protocol, tx);
         }

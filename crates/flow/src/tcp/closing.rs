@@ -79,7 +79,7 @@ impl Step<'_> {
         let (segment, opposite) = (self.segment, self.direction.opposite());
         if segment.flags & (ACK | RST) == ACK
             && self.session.is_closed_by_fins()
-            && self.session.acknowledged(opposite) < self.session.stream(opposite).retained().end
+            && self.session.holds_unacknowledged(opposite)
         {
             self.other_mut().acknowledge(segment.ack);
         }

@@ -31,9 +31,12 @@ impl TcpSession {
 
     /// Whether both ends have sent a FIN, and have acknowledged all the data that is held.
     pub fn has_closed_in_order(&self) -> bool {
-        let is_acknowledged =
-            |&direction: &Direction| self.acknowledged(direction) >= self.streams[direction].retained().end;
-        self.is_closed_by_fins() && Direction::BOTH.iter().all(is_acknowledged)
+        self.is_closed_by_fins() && !Direction::BOTH.iter().any(|&direction| self.holds_unacknowledged(direction))
+    }
+
+    #[inline]
+    pub(super) fn holds_unacknowledged(&self, direction: Direction) -> bool {
+        self.acknowledged(direction) < self.streams[direction].retained().end
     }
 
     /// The offset up to which data is for the parser. Data that has crossed its receiver's FIN waits for the end, by when

@@ -177,8 +177,7 @@ impl Tracker {
         }
         let acknowledged = session.acknowledged(direction);
         // Inline, data may be sent again until it is acknowledged, and must then be the same.
-        let closed = session.is_closed_for_good()
-            && !(session.inline && acknowledged < session.streams[direction].retained().end);
+        let closed = session.is_closed_for_good() && !(session.inline && session.holds_unacknowledged(direction));
         let stream = &mut session.streams[direction];
         let limit = if closed { keep } else { keep.min(acknowledged) };
         self.counters.reassembly_memory -= stream.prune(limit, session.inline && !closed);

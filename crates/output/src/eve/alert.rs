@@ -232,7 +232,9 @@ impl AlertRecord<'_> {
     }
 
     fn write_transaction(&self, out: &mut Record<'_>, flow: &FlowView<'_>, tx: &dyn AnyTx) {
-        if let Some(stages) = flow.app.id.map(|id| id.protocol().stages).filter(|stages| stages.0[0].len() > 2) {
+        if let Some(stages) =
+            flow.app.current.id().map(|id| id.protocol().stages).filter(|stages| stages.0[0].len() > 2)
+        {
             for (key, direction) in [("ts_progress", Direction::ToServer), ("tc_progress", Direction::ToClient)] {
                 let stage = stages[direction].get(usize::from(tx.progress(direction)));
                 stage.into_iter().for_each(|stage| out.word(key, stage));

@@ -75,7 +75,7 @@ pub fn write_transaction_event(
 
 fn write_applayer(out: &mut Record<'_>, packet: &PacketView<'_>, event: &str, layer: &'static str) {
     out.object("anomaly", |out| {
-        if let Some(name) = packet.flow.and_then(|flow| flow.app.name) {
+        if let Some(name) = packet.flow.and_then(|flow| flow.app.current.known_name()) {
             out.word("app_proto", name);
         }
         out.word("type", "applayer");

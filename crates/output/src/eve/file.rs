@@ -38,7 +38,11 @@ pub fn write_fileinfo(
     let forwarded = xff.and_then(|xff| xff.apply(tx, &mut heading));
     envelope.on_packet(buffer, &heading, |out, _| {
         tx.describe(out);
-        packet.flow.and_then(|flow| flow.app.name).into_iter().for_each(|name| out.word("app_proto", name));
+        packet
+            .flow
+            .and_then(|flow| flow.app.current.known_name())
+            .into_iter()
+            .for_each(|name| out.word("app_proto", name));
         out.object("fileinfo", |out| write_facts(out, tx, file));
         xff::write(out, forwarded);
     });

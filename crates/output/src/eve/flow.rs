@@ -2,30 +2,31 @@
 
 use flow::tcp::TcpSession;
 use flow::{Direction, Flow, FlowState, IcmpMessage, PerDirection, Totals};
+use protocols::session::{AppProto, Apps};
 use protocols::{Clock, Record};
 use wire::{protocol, tcp_flags};
 
 use super::envelope::{Envelope, write_endpoints, write_ip_version, write_protocol, write_vlans};
 use super::lines::Lines;
 use crate::tuple::Tuple;
-use crate::{AppProtocols, FlowEnd, FlowView};
+use crate::{FlowEnd, FlowView};
 
 use Direction::{ToClient, ToServer};
 
 #[inline]
-pub fn write_app_protocols(out: &mut Record<'_>, app: &AppProtocols) {
-    if let Some(name) = app.name {
+pub fn write_app_protocols(out: &mut Record<'_>, app: &Apps) {
+    if let Some(name) = app.current.known_name() {
         out.word("app_proto", name);
     }
     let others = [
-        ("app_proto_ts", app.directions[ToServer]),
-        ("app_proto_tc", app.directions[ToClient]),
+        ("app_proto_ts", app.each[ToServer]),
+        ("app_proto_tc", app.each[ToClient]),
         ("app_proto_orig", app.original),
         ("app_proto_expected", app.expected),
     ];
-    for (key, name) in others {
-        if let Some(name) = name.filter(|&name| Some(name) != app.name) {
-            out.word(key, name);
+    for (key, other) in others {
+        if other != app.current && other != AppProto::Unknown {
+            out.word(key, other.name());
         }
     }
 }
@@ -186,7 +187,7 @@ pub fn write_netflows(lines: &mut Lines, flow: &FlowView<'_>, end: &FlowEnd<'_>)
             } else if let Some(spi) = flow.spi() {
                 out.number("spi", spi);
             }
-            out.word("app_proto", flow.app.directions[direction].or(flow.app.name).unwrap_or("unknown"));
+            out.word("app_proto", flow.app.each[direction].known_name().unwrap_or(flow.app.current.name()));
             out.object("netflow", |out| {
                 out.number("pkts", flow.totals[direction].packets);
                 out.number("bytes", flow.totals[direction].bytes);

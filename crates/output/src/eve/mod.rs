@@ -104,7 +104,7 @@ impl Writer for Eve {
     }
 
     fn transaction(&mut self, packet: &PacketView<'_>, tx: &dyn AnyTx) {
-        let Some(protocol) = packet.flow.and_then(|flow| flow.app.id) else { return };
+        let Some(protocol) = packet.flow.and_then(|flow| flow.app.current.id()) else { return };
         for log in &self.style.protocols[protocol.index()] {
             for record in 0..tx.records(&log.style) {
                 let mut heading = Heading::new(tx.event_type().unwrap_or(log.event_type), packet);

@@ -8,7 +8,7 @@ use wire::{Address, Network, Origin, Packet, Timestamp, Transport, protocol};
 
 use super::history::{Counted, History};
 use super::tcp::TcpCourse;
-use crate::AppProtocols;
+use protocols::session::Apps;
 
 const ICMP_HEADER: usize = 8;
 
@@ -201,7 +201,7 @@ impl Conn {
         }
     }
 
-    pub fn write(&self, app: &AppProtocols, logs: &mut dyn Logs) {
+    pub fn write(&self, app: &Apps, logs: &mut dyn Logs) {
         let tunnel = self.carries.and_then(|origin| match origin {
             Origin::Vxlan => Some("vxlan"),
             Origin::Geneve => Some("geneve"),
@@ -210,7 +210,7 @@ impl Conn {
             Origin::Ayiya => Some("ayiya"),
             _ => None,
         });
-        let services = [app.original, app.id.and(app.name)].map(|name| name.map(|name| self.service(name)));
+        let services = [app.original, app.current].map(|app| app.id().map(|id| self.service(id.protocol().name)));
         let (sizes, missed) = match &self.tcp {
             Some(tcp) => (tcp.sizes().0, tcp.missed),
             None => (self.sent.0.map(|sent| sent.payload), 0),

@@ -9,7 +9,7 @@ use protocols::zeek::Logs;
 use wire::{Address, Packet, Timestamp, protocol};
 
 use super::conn::{Conn, ends};
-use crate::AppProtocols;
+use protocols::session::Apps;
 
 const SECONDS_IDLE: u64 = 60;
 /// Past it the one that is nearest its timeout is logged early.
@@ -53,7 +53,7 @@ impl Strays {
         {
             match self.open.get(&key).filter(|conn| !is_idle(conn.last) && self.queue.len() < MAX_STRAYS) {
                 Some(active) => self.queue.push_back((active.last, key)),
-                None => self.open.remove(&key).into_iter().for_each(|conn| conn.write(&AppProtocols::default(), logs)),
+                None => self.open.remove(&key).into_iter().for_each(|conn| conn.write(&Apps::default(), logs)),
             }
             self.queue.pop_front();
         }

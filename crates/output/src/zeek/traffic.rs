@@ -15,7 +15,8 @@ use super::tcp::TcpCourse;
 use super::weird::Weirds;
 use crate::eve::read_wanted_hashes;
 use crate::setup::{Entry, Setup};
-use crate::{AppProtocols, HomeNet, Inspected, PacketView};
+use crate::{HomeNet, Inspected, PacketView};
+use protocols::session::Apps;
 
 /// Where a flow's connection is kept. A flow starts with the default, which is nowhere.
 #[derive(Clone, Copy, Debug, Default)]
@@ -174,10 +175,10 @@ impl TrafficLogs {
             logs: &mut self.books,
             recall: &mut self.recall,
             connection: &conn.id,
-            protocol: flow.app.name.unwrap_or_default(),
+            protocol: flow.app.current.known_name().unwrap_or_default(),
             packet: view.real().map(|packet| (packet, view.direction)),
         };
-        parser.each_due(view.direction, |tx| {
+        parser.each_due(view.direction, &mut |tx| {
             let meta = tx.meta_mut();
             meta.tabulated |= conn.is_damaged;
             if meta.tabulated {
@@ -213,7 +214,7 @@ impl TrafficLogs {
     }
 
     /// Logs a flow that has ended.
-    pub fn end(&mut self, slot: ConnSlot, flow: &Flow, app: &AppProtocols) {
+    pub fn end(&mut self, slot: ConnSlot, flow: &Flow, app: &Apps) {
         self.finish_notes(slot, flow);
         if let Some(conn) = slot.0.and_then(|index| self.conns.remove(index)) {
             conn.write(app, &mut self.books);

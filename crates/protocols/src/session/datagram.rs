@@ -9,10 +9,10 @@ use super::{AppProto, Driver, Fed, Session, SessionEvent};
 use crate::Transport;
 
 impl Session {
-    /// Whether that direction has been recognised, and no parser is left to read it.
+    /// Whether that direction has been recognised, and no parser reads it.
     #[inline]
     pub fn ignores_datagrams(&self, direction: Direction) -> bool {
-        self.parser.is_none() && self.seen[direction] != AppProto::Unknown
+        self.seen[direction] != AppProto::Unknown && (self.parser.is_none() || self.ended[direction])
     }
 }
 
@@ -27,10 +27,10 @@ impl Driver {
         packet: &Packet<'_>,
         fed: &mut Fed,
     ) {
-        let is_first = session.seen[*direction] == AppProto::Unknown;
-        if !is_first && (session.parser.is_none() || session.ended[*direction]) {
+        if session.ignores_datagrams(*direction) {
             return;
         }
+        let is_first = session.seen[*direction] == AppProto::Unknown;
         let mut feed =
             Feed { driver: self, flow, session, direction, transport: Transport::Udp, time: packet.time, fed };
         if is_first {

@@ -46,10 +46,26 @@ impl AppProto {
         }
     }
 
+    /// Its name, unless it is unknown.
+    #[inline]
+    pub fn known_name(self) -> Option<&'static str> {
+        (self != Self::Unknown).then(|| self.name())
+    }
+
     #[inline]
     pub fn id(self) -> Option<ProtocolId> {
         if let Self::Known(id) = self { Some(id) } else { None }
     }
+}
+
+/// What recognition has made of a flow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Apps {
+    pub current: AppProto,
+    pub each: PerDirection<AppProto>,
+    /// What the flow was before an upgrade, and what the upgrade promised.
+    pub original: AppProto,
+    pub expected: AppProto,
 }
 
 /// An anomaly in recognition. It belongs to the packet on which it was found.
@@ -146,6 +162,13 @@ pub struct Session {
 }
 
 impl Session {
+    #[inline]
+    pub fn apps(&self) -> Apps {
+        let [original, expected] =
+            [self.original, self.expected].map(|id| id.map_or(AppProto::Unknown, AppProto::Known));
+        Apps { current: self.protocol, each: self.seen, original, expected }
+    }
+
     /// `app_proto`.
     #[inline]
     pub fn protocol(&self) -> AppProto {
@@ -156,17 +179,6 @@ impl Session {
     #[inline]
     pub fn seen(&self, direction: Direction) -> AppProto {
         self.seen[direction]
-    }
-
-    /// The protocol that asked for an upgrade: `app_proto_orig`.
-    #[inline]
-    pub fn original(&self) -> Option<ProtocolId> {
-        self.original
-    }
-
-    /// The protocol that an upgrade announced: `app_proto_expected`.
-    pub fn expected(&self) -> Option<ProtocolId> {
-        self.expected
     }
 
     #[inline]
@@ -242,7 +254,7 @@ impl Session {
         }
         self.changed = PerDirection::new(true, true);
         let Some(parser) = &mut self.parser else { return };
-        parser.each_due(direction, |tx| {
+        parser.each_due(direction, &mut |tx| {
             let meta = tx.meta_mut();
             meta.updated[direction] = true;
             meta.files.iter_mut().filter(|file| file.direction == direction).for_each(|file| file.truncate());
@@ -257,7 +269,7 @@ impl Session {
     /// Has one direction of every transaction that is due count as complete.
     fn abandon_transactions(&mut self, direction: Direction) {
         if let Some(parser) = &mut self.parser {
-            parser.each_due(direction.opposite(), |tx| tx.meta_mut().abandoned[direction] = true);
+            parser.each_due(direction.opposite(), &mut |tx| tx.meta_mut().abandoned[direction] = true);
         }
     }
 

@@ -162,7 +162,7 @@ fn an_upgrade_flushes_the_old_protocol_and_recognises_the_new() {
         tcp.server("HTTP/1.1 200 OK\r\n\r\n").client(tls::client_hello("a.example"));
     });
     assert_eq!(run.names(), ["tls", "tls", "unknown"]);
-    assert_eq!(run.entry().upper.original().map(|id| id.protocol().name), Some("http"));
+    assert_eq!(run.entry().upper.apps().original.id().map(|id| id.protocol().name), Some("http"));
     assert_eq!(run.fed.iter().filter(|fed| fed.flush).count(), 1);
 }
 

@@ -79,7 +79,7 @@ impl Occasion<'_> {
         event.raw_set("timestamp", seconds(self.time))?;
         if let Some(flow) = self.flow {
             event.raw_set("flow_id", flow.id)?;
-            event.raw_set("app_proto", flow.app.name)?;
+            event.raw_set("app_proto", flow.app.current.known_name())?;
             set_ends(lua, &event, [flow.client(), flow.server()], flow.protocol())?;
         }
         let record = self.tx.map(Transaction::record).unwrap_or_default();

@@ -91,7 +91,7 @@ impl Runner {
     /// Takes a transaction that is ready for the logs, or one of its files that has ended.
     #[inline]
     pub fn transaction(&mut self, worker: Worker<'_>, packet: &PacketView<'_>, tx: &dyn AnyTx, file: Option<&File>) {
-        let Some(protocol) = packet.flow.and_then(|flow| flow.app.id) else { return };
+        let Some(protocol) = packet.flow.and_then(|flow| flow.app.current.id()) else { return };
         let (event, detail) =
             file.map_or((Event::Transaction(protocol), Detail::Nothing), |it| (Event::File, Detail::File(it)));
         let tx = Some(Transaction { protocol, tx });
@@ -101,8 +101,12 @@ impl Runner {
     pub fn alerts(&mut self, worker: Worker<'_>, packet: &PacketView<'_>, inspected: &Inspected<'_>) {
         for alert in &inspected.findings.alerts {
             let Some(rule) = inspected.signatures.get(alert.rule as usize) else { continue };
-            let tx =
-                || Some(Transaction { protocol: packet.flow?.app.id?, tx: inspected.parser?.tx_by_id(alert.tx?)? });
+            let tx = || {
+                Some(Transaction {
+                    protocol: packet.flow?.app.current.id()?,
+                    tx: inspected.parser?.tx_by_id(alert.tx?)?,
+                })
+            };
             let detail = Detail::Alert(rule, packet.packet);
             let occasion = Occasion { time: packet.packet.time, flow: packet.flow, tx: tx(), detail };
             self.raise(Worker { logger: worker.logger, ..worker }, Event::Alert, occasion);

@@ -26,18 +26,21 @@ type Next<'a> = Option<(Header, &'a [u8])>;
 impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn decode(frame: &Frame<'a>, settings: &DecodeSettings) -> Self {
-        match plain::decode(frame, settings) {
-            Some(packet) => packet,
-            None => Self::decode_any(frame, settings),
-        }
+        Self::decode_for(frame, settings, |packet| packet)
     }
 
-    /// As [`Self::decode`], but written in place, which saves copying it there.
+    /// Gives the packet to `take`, which finds the fields of a usual one still in registers if it is inlined.
     #[inline(always)]
-    pub fn decode_over(&mut self, frame: &Frame<'a>, settings: &DecodeSettings) {
-        match plain::decode(frame, settings) {
-            Some(packet) => *self = packet,
-            None => *self = Self::decode_any(frame, settings),
+    #[expect(clippy::redundant_closure, reason = "a call through `&mut take` is not inlined")]
+    pub fn decode_for<R>(frame: &Frame<'a>, settings: &DecodeSettings, mut take: impl FnMut(Self) -> R) -> R {
+        match plain::decode(
+            frame,
+            settings,
+            #[inline(always)]
+            |packet| take(packet),
+        ) {
+            Some(result) => result,
+            None => take(Self::decode_any(frame, settings)),
         }
     }
 

@@ -284,7 +284,7 @@ proptest! {
         let packet = [v4(), v6(), segment.packet(), segment.timestamps(1, 2).packet()][kind].clone();
         let mut data = if tagged { packet.vlan(5) } else { packet }.frame();
         let settings = DecodeSettings::default();
-        prop_assert!(super::plain::decode(&Frame::new(&data, LinkType::ETHERNET, Timestamp(0), 1), &settings).is_some());
+        prop_assert!(super::plain::decode(&Frame::new(&data, LinkType::ETHERNET, Timestamp(0), 1), &settings, drop).is_some());
         *change.0.get_mut(&mut data) = change.1;
         data.resize(length, 0);
         let frame = Frame::new(&data, LinkType::ETHERNET, Timestamp(0), 1);

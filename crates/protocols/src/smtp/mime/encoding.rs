@@ -1,17 +1,16 @@
 //! Transfer encodings, undone as lines arrive.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
-use base64::alphabet::STANDARD;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use base64::engine::{DecodePaddingMode, GeneralPurposeConfig, Simd};
 
 use crate::framing::text::number;
 
-static BASE64: GeneralPurpose = GeneralPurpose::new(
-    &STANDARD,
-    GeneralPurposeConfig::new()
-        .with_decode_allow_trailing_bits(true)
-        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
+static BASE64: LazyLock<Simd> = LazyLock::new(|| {
+    let lenient = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+    Simd::standard(lenient.with_decode_padding_mode(DecodePaddingMode::Indifferent))
+});
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {

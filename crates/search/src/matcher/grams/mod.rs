@@ -35,7 +35,6 @@ pub struct Grams {
     literals: Vec<Literal>,
     /// The only pass, or one that takes the place of several for a brief haystack.
     single: Option<Pass>,
-    longest_for_single: usize,
     several: Vec<Pass>,
 }
 
@@ -79,17 +78,12 @@ impl Grams {
         let parts: [Vec<Numbered<'_>>; 4] = [rest, short, tiny, head];
         let mut several: Vec<_> = parts.iter().filter_map(|part| Pass::new(part, rarity, simd)).collect();
         if several.len() == 1 {
-            return Self { single: several.pop(), longest_for_single: usize::MAX, several: Vec::new(), literals };
+            return Self { single: several.pop(), several: Vec::new(), literals };
         }
         let fits = |(_, literal): &Numbered<'_>| literal.start as usize + literal.needle.bytes().len() <= BRIEF;
         let brief: Vec<_> = (0..).zip(&literals).filter(fits).collect();
         let brief = Some(brief).filter(|all| all.len() <= MOST_IN_BUCKETS || !all.iter().any(is_short));
-        Self {
-            single: brief.and_then(|all| Pass::new(&all, rarity, simd)),
-            longest_for_single: BRIEF,
-            several,
-            literals,
-        }
+        Self { single: brief.and_then(|all| Pass::new(&all, rarity, simd)), several, literals }
     }
 
     #[inline(never)]
@@ -132,7 +126,9 @@ impl Pass {
 impl Matcher for Grams {
     fn scan(&self, haystack: &[u8], hits: &mut Hits) {
         match &self.single {
-            Some(pass) if haystack.len() <= self.longest_for_single => pass.scan(&self.literals, haystack, hits),
+            Some(pass) if haystack.len() <= BRIEF || self.several.is_empty() => {
+                pass.scan(&self.literals, haystack, hits)
+            }
             _ => self.scan_in_passes(haystack, hits),
         }
     }

@@ -6,6 +6,7 @@ use std::arch::x86_64::*;
 use std::array::from_fn;
 
 use super::{Allowed, Buckets, Hits, PLACES, Runs, Sought};
+use crate::byte_set::ones;
 
 /// For each eight buckets, a table for each place.
 #[repr(align(64))]
@@ -101,16 +102,14 @@ fn verify<const EIGHTS: usize>(
     literals: &[impl Sought],
     haystack: &[u8],
     at: usize,
-    mut lanes: u64,
+    lanes: u64,
     eights: [__m512i; EIGHTS],
     hits: &mut Hits,
 ) {
     // SAFETY: a vector is 64 bytes.
     let eights = eights.map(|eight| unsafe { std::mem::transmute::<__m512i, [u8; 64]>(eight) });
-    while lanes != 0 {
-        let lane = lanes.trailing_zeros() as usize;
+    for lane in ones(&[lanes]) {
         let allowing = eights.iter().rfold(0, |all, eight| all << 8 | u16::from(eight[lane]));
         buckets.verify(allowing, literals, haystack, at + lane + 1, hits);
-        lanes &= lanes - 1;
     }
 }
