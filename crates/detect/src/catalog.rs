@@ -37,6 +37,7 @@ pub(crate) struct Field {
     pub aliases: Vec<&'static str>,
     pub source: Source,
     pub multi: bool,
+    pub hex: bool,
     pub names: &'static [(&'static str, u64)],
     pub bits: bool,
     /// The protocols that offer it.
@@ -142,6 +143,7 @@ impl Catalog {
                 stages,
                 multi,
                 once: false,
+                hex: false,
                 names: &[],
                 bits: false,
                 kind: FieldKind::Bytes,
@@ -170,7 +172,18 @@ impl Catalog {
         let id = *self.by_name.entry(name).or_insert_with(|| {
             let (aliases, apps) = Default::default();
             let bindings = vec![Binding::default(); protocols::all().len()];
-            self.fields.push(Field { name, summary, aliases, source, multi: false, names, bits, apps, bindings });
+            self.fields.push(Field {
+                hex: info.hex,
+                name,
+                summary,
+                aliases,
+                source,
+                multi: false,
+                names,
+                bits,
+                apps,
+                bindings,
+            });
             FieldId(self.fields.len() as u16 - 1)
         });
         let field = &mut self.fields[usize::from(id.0)];

@@ -36,6 +36,7 @@ pub struct FieldInfo {
     pub stages: PerDirection<Option<u8>>,
     pub multi: bool,
     pub once: bool,
+    pub hex: bool,
     pub names: &'static [(&'static str, u64)],
     /// Whether `names` are those of single bits.
     pub bits: bool,
@@ -44,7 +45,7 @@ pub struct FieldInfo {
 
 impl FieldInfo {
     fn of<T>(field: &Field<T>) -> Self {
-        let Field { name, summary, aliases, stages, multi, once, names, bits, .. } = *field;
+        let Field { name, summary, aliases, stages, multi, once, hex, names, bits, .. } = *field;
         let kind = match field.read {
             Read::Bytes(_) => FieldKind::Bytes,
             Read::Body(_) => FieldKind::Body,
@@ -52,7 +53,7 @@ impl FieldInfo {
             Read::Number(_) => FieldKind::Number,
             Read::Test(_) => FieldKind::Test,
         };
-        Self { name, summary, aliases, stages, multi, once, names, bits, kind }
+        Self { name, summary, aliases, stages, multi, once, hex, names, bits, kind }
     }
 }
 
@@ -138,7 +139,7 @@ impl<P: Parser> Configured for Setup<P> {
 /// A [`Parser`] with its transactions.
 pub trait AnyParser: Send {
     fn parse(&mut self, data: &[u8], link: &mut Link<'_>) -> Parsed;
-    fn gap(&mut self, length: u64, link: &mut Link<'_>) -> Result<(), Malformed>;
+    fn gap(&mut self, rest: &[u8], length: u64, link: &mut Link<'_>) -> Result<(), Malformed>;
     fn end(&mut self, rest: &[u8], link: &mut Link<'_>);
     /// How many transactions there have ever been.
     fn started(&self) -> u64;
@@ -188,8 +189,11 @@ impl<P: Parser> AnyParser for Running<P> {
         self.call(link, |parser, cx| parser.parse(data, cx))
     }
 
-    fn gap(&mut self, length: u64, link: &mut Link<'_>) -> Result<(), Malformed> {
-        self.call(link, |parser, cx| parser.gap(length, cx))
+    fn gap(&mut self, rest: &[u8], length: u64, link: &mut Link<'_>) -> Result<(), Malformed> {
+        self.call(link, |parser, cx| {
+            parser.cut_off(rest, cx);
+            parser.gap(length, cx)
+        })
     }
 
     fn end(&mut self, rest: &[u8], link: &mut Link<'_>) {

@@ -24,6 +24,7 @@ pub struct Field<T> {
     pub(crate) stages: PerDirection<Option<u8>>,
     pub(crate) multi: bool,
     pub(crate) once: bool,
+    pub(crate) hex: bool,
     pub(crate) names: &'static [(&'static str, u64)],
     pub(crate) bits: bool,
     pub(crate) read: Read<T>,
@@ -63,6 +64,7 @@ impl<T> Field<T> {
             stages: PerDirection::new(None, None),
             multi: false,
             once: false,
+            hex: false,
             names: &[],
             bits: false,
             read,
@@ -121,6 +123,11 @@ impl<T> Field<T> {
     /// Marks a buffer that may have several values, each inspected alone.
     pub const fn multi(self) -> Self {
         Self { multi: true, ..self }
+    }
+
+    /// Marks a buffer of hexadecimal digits, which a rule may write in either case.
+    pub const fn hex(self) -> Self {
+        Self { hex: true, ..self }
     }
 
     /// Marks a test that a rule may make only once, as a second could only repeat or contradict it.

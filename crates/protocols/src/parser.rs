@@ -52,6 +52,9 @@ pub trait Parser: Sized + Send + 'static {
     /// that the previous call left unconsumed.
     fn parse(&mut self, data: &[u8], cx: &mut Context<'_, '_, Self>) -> Parsed;
 
+    /// A gap follows `rest`, which is unconsumed and will not be given again.
+    fn cut_off(&mut self, _rest: &[u8], _cx: &mut Context<'_, '_, Self>) {}
+
     /// `length` bytes are missing before the next call. Unconsumed bytes count among them.
     fn gap(&mut self, _length: u64, _cx: &mut Context<'_, '_, Self>) -> Result<(), Malformed> {
         Err(Malformed)

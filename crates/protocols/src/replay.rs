@@ -68,8 +68,9 @@ impl Replay {
     }
 
     pub fn gap(&mut self, direction: Direction, length: u64) {
-        let length = length + std::mem::take(&mut self.pending[direction]).len() as u64;
-        self.call(direction, |parser, link| parser.gap(length, link));
+        let rest = std::mem::take(&mut self.pending[direction]);
+        let length = length + rest.len() as u64;
+        self.call(direction, |parser, link| parser.gap(&rest, length, link));
         self.offset[direction] += length;
         self.need[direction] = 0;
     }

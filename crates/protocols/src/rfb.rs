@@ -226,7 +226,10 @@ impl Parser for Rfb {
             }
             let message = rest.get(..kept).filter(|_| is_in_turn);
             if due == Due::ServerVersion {
-                message.and_then(Version::parse).ok_or(Malformed)?;
+                // A server that has connected to a listening viewer speaks out of turn, which is no error.
+                if is_in_turn {
+                    message.and_then(Version::parse).ok_or(Malformed)?;
+                }
                 cx.txs.push(Handshake::default());
             }
             let tx = cx.txs.last_mut().ok_or(Malformed)?;
@@ -350,5 +353,6 @@ mod tests {
         let mut script = greeted("RFB 003.008\n", &NoOptions);
         assert_eq!(script.client([1]).events(), ["confused_state"]);
         assert!(script.tx(0).is_complete(ToServer));
+        assert_eq!(Script::tcp::<Rfb>().client("RFB 003.008\n").events(), ["confused_state"]);
     }
 }

@@ -8,7 +8,7 @@ use flow::{Direction, PerDirection};
 
 use crate::framing::Reader;
 use crate::{
-    BadOption, Configure, Consumed, Context, Field, Options, Parsed, Parser, Record, RecordDirection, Start, Test,
+    BadOption, Configure, Consumed, Context, Field, Options, Parsed, Parser, Record, RecordDirection, Start,
     Transaction, Transport, Tx,
 };
 
@@ -166,24 +166,6 @@ impl Frame {
 }
 
 /// Takes a number, or names such as `fin,!comp`.
-fn flags(argument: &str) -> Result<Test<Frame>, String> {
-    let (mut tested, mut set) = (0, 0);
-    let number = argument.strip_prefix("0x").map_or_else(|| argument.parse(), |hex| u8::from_str_radix(hex, 16));
-    if let Ok(number) = number {
-        return Ok(Box::new(move |tx, _| tx.flags == number));
-    }
-    for item in argument.split(',').map(str::trim) {
-        let flag = match item.trim_start_matches('!') {
-            "fin" => FINAL,
-            "comp" => COMPRESSED,
-            other => return Err(format!("`{other}` is not one of fin, comp")),
-        };
-        tested |= flag;
-        set |= if item.starts_with('!') { 0 } else { flag };
-    }
-    Ok(Box::new(move |tx, _| tx.flags & tested == set))
-}
-
 impl Transaction for Frame {
     type LogStyle = ();
 
@@ -196,7 +178,13 @@ impl Transaction for Frame {
             tx.mask.into_iter().for_each(|mask| each(mask.into()));
         })
         .both(1),
-        Field::test("websocket.flags", "The flags `fin` and `comp`, each set or, after `!`, clear", flags).both(1),
+        Field::<Self>::number(
+            "websocket.flags",
+            "The flags `fin` and `comp`, each set or, after `!`, clear",
+            |tx, _, each| each(tx.flags.into()),
+        )
+        .bits(&[("fin", FINAL as u64), ("comp", COMPRESSED as u64)])
+        .both(1),
     ];
     const EVENTS: &'static [&'static str] = &["skip_end_of_payload", "reassembly_limit_reached"];
     const LOG: Option<(&'static str, &'static str)> = Some(("websocket", "websocket"));
@@ -242,10 +230,7 @@ mod tests {
             script.records(&NoOptions)[0],
             json!({"websocket": {"fin": false, "mask": 0x01020304, "opcode": "text"}})
         );
-        assert!(
-            script.passes("websocket.flags", "fin,!comp", ToServer)
-                && !script.passes("websocket.flags", "comp", ToServer)
-        );
+        assert_eq!(script.field("websocket.flags", ToServer), ["0", "128", "128"]);
     }
 
     #[test]

@@ -43,6 +43,8 @@ pub struct Packet<'a> {
     pub fragment: Option<Fragment<'a>>,
     /// The packet that this one carries. `Packet::inner` decodes it.
     pub tunnel: Option<Tunnel<'a>>,
+    /// That packet has been inspected in place of this one's payload.
+    pub is_wrapping: bool,
 }
 
 impl<'a> Packet<'a> {
@@ -74,6 +76,7 @@ impl<'a> Packet<'a> {
             unknown_ether_type: None,
             fragment: None,
             tunnel: None,
+            is_wrapping: false,
         }
     }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use flow::{Direction, PerDirection};
 use protocols::FieldKind;
 use protocols::session::SessionEvent;
-use rules::{Arrow, Digest, Effect, IntTest, PacketTest, Rule, Section, Side};
+use rules::{Arrow, Check, Digest, Effect, IntTest, PacketTest, Rule, Section, Side};
 
 use super::{Builder, Compiled, Fault};
 use crate::Catalog;
@@ -41,6 +41,16 @@ impl Parts {
 
 fn both(apps: AppSet) -> PerDirection<AppSet> {
     PerDirection::new(apps, apps)
+}
+
+fn in_either_case(checks: &[Check]) -> Vec<Check> {
+    let mut checks = checks.to_vec();
+    for check in &mut checks {
+        if let Check::Content(content) = check {
+            content.nocase = true;
+        }
+    }
+    checks
 }
 
 fn field(name: &str) -> Compiled<FieldId> {
@@ -91,7 +101,9 @@ impl Builder {
             }
         };
         let buffer = self.buffer(rule, origin, &section.transforms)?;
-        let steps = self.steps(rule, &section.checks, logged_as)?;
+        let is_hex = matches!(origin, Origin::Field(id) if id.field().hex) && section.transforms.is_empty();
+        let checks = if is_hex { &in_either_case(&section.checks) } else { &section.checks };
+        let steps = self.steps(rule, checks, logged_as)?;
         parts.push(name, PartTest::Bytes { buffer, steps }, apps, section.side)
     }
 

@@ -2,7 +2,8 @@
 
 use flow::{Direction, PerDirection};
 use rules::{
-    Action, Arrow, BitScope, Check, Counter, Effect, PacketTest, Property, Rule, Scope, Side, StateOp, Transport,
+    Action, Arrow, BitScope, Check, Counter, Effect, FlowOptions, PacketTest, Property, Rule, Scope, Side, StateOp,
+    Transport,
 };
 
 use super::{Builder, Compiled, Fault, conditions, steps};
@@ -63,7 +64,8 @@ impl Builder {
                 destination,
                 apps: parts.apps,
                 services,
-                flow: rule.flow,
+                // A transaction is neither a packet nor a stream. There these only say where raw contents are sought.
+                flow: FlowOptions { stream: rule.flow.stream.filter(|_| kind != Kind::Transaction), ..rule.flow },
                 ends_settled: false,
             },
             outcome: Outcome {

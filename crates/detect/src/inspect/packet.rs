@@ -10,16 +10,18 @@ use super::alerts::Match;
 use super::buffers::Place;
 use crate::apps::AppSet;
 use crate::prefilter::Index;
-use crate::program::{BufferId, Condition, Kind, PayloadMode, Program, Steps};
+use crate::program::{Absent, BufferId, Condition, Kind, PayloadMode, Program, Steps};
 use crate::subject::View;
 
 pub const NOTHING: Window<'static> = Window { offset: 0, data: &[] };
 
 impl<'a> View<'a> {
-    /// The packet's payload, unless there is none or its flow's payloads are no longer inspected.
+    /// The packet's payload, unless there is none, it is a packet of its own, or its flow's are no longer inspected.
     #[inline]
     pub fn payload(&self) -> Option<Window<'a>> {
-        let wanted = !self.packet.payload.is_empty() && self.flow.is_none_or(|flow| flow.inspect_payload);
+        let wanted = !self.packet.payload.is_empty()
+            && !self.packet.is_wrapping
+            && self.flow.is_none_or(|flow| flow.inspect_payload);
         wanted.then_some(Window { offset: 0, data: self.packet.payload })
     }
 
@@ -115,7 +117,8 @@ impl Inspection<'_> {
             let (buffer, steps) = part.bytes()?;
             if !part.is_payload(&self.rules.buffers) {
                 self.work.buffers.forget();
-                self.bytes_match(buffer, steps, &Place::Packet(view.packet)).filter(|&matched| matched)?;
+                let matched = self.bytes_match(buffer, steps, &Place::Packet(view.packet));
+                matched.filter(|&matched| matched && steps.absent != Absent::Required)?;
             } else if program.payload != PayloadMode::Packet
                 && view.chunks(Reach::New).any(|chunk| self.raw_matches(buffer, steps, chunk))
             {

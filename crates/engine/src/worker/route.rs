@@ -2,7 +2,7 @@
 
 use flow::defrag::Reassembly;
 use flow::{Direction, EndReason, Exception, ExceptionPolicy, FlowState, FlowTable, Found, Handle, Lookup};
-use wire::Packet;
+use wire::{Origin, Packet};
 
 use super::Worker;
 use super::stages::{Upper, Visit};
@@ -81,6 +81,8 @@ impl Worker {
             if self.handle(&mut inner, lookup.as_ref(), outer.or(Some(packet))).verdict.drop {
                 fate.inner_dropped = true;
             }
+            // Suricata leaves the others shut, so that rules for it may look for their contents in the payload.
+            packet.is_wrapping = matches!(inner.origin, Origin::Vxlan | Origin::Geneve | Origin::Teredo);
         }
         fate
     }

@@ -86,6 +86,12 @@ impl Stream {
         self.buffer.bytes(self.parsed..self.parsed + length as u64)
     }
 
+    /// How many bytes the application layer has yet to consume before the next that is missing.
+    pub fn before_gap(&self) -> usize {
+        let block = self.buffer.blocks_after(self.parsed).first().filter(|block| block.start <= self.parsed);
+        block.map_or(0, |block| (block.end - self.parsed) as usize)
+    }
+
     /// Moves past `used` bytes. The next delivery waits until `need` bytes follow them.
     #[inline]
     pub fn consume(&mut self, used: usize, need: usize) {

@@ -138,29 +138,3 @@ fn a_response_that_crosses_the_client_s_fin_is_parsed_unless_the_client_refuses_
         assert_eq!(records[0]["http"]["status"] == 204, acknowledges || !resets, "{acknowledges} {resets}");
     }
 }
-
-#[test]
-fn a_test_of_a_flow_s_state_needs_a_flow_and_a_packet() {
-    let rules = "alert ip any any -> any any (flow:stateless; ip_proto:89; sid:1;)
-                 alert ip any any -> any any (flow:to_server; ip_proto:89; sid:2;)
-                 alert http any any -> any any (flow:established,to_server; sid:3;)
-                 alert http any any -> any any (flow:to_server; sid:4;)";
-    let mut capture = Capture::new();
-    capture.push(testkit::ip("10.0.0.1", "10.0.0.2", 89, b"no flow"));
-    // The client sends nothing once its request has been acknowledged, and so recognised.
-    capture.tcp("10.0.0.1:4000", "192.0.2.1:80").handshake().client("GET / HTTP/1.1\r\n\r\n");
-    assert_eq!(Sensor::new().rules(rules).capture(&capture).run().sids(), [2, 4]);
-}
-
-#[test]
-fn the_older_names_of_buffers_leave_out_http2() {
-    let rules = r#"alert http any any -> any any (content:"GET"; http_method; sid:1;)
-                   alert http any any -> any any (pcre:"/GET/M"; sid:2;)
-                   alert http any any -> any any (http.method; content:"GET"; sid:3;)"#;
-    let http2 = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0\0\0\x03\x01\x05\0\0\0\x01\x82\x86\x84";
-    for (request, sids) in [(&http2[..], &[3][..]), (b"GET / HTTP/1.1\r\n\r\n", &[1, 2, 3])] {
-        let mut capture = Capture::new();
-        capture.tcp("10.0.0.1:4000", "192.0.2.1:80").handshake().client(request).close();
-        assert_eq!(Sensor::new().rules(rules).capture(&capture).run().sids(), sids);
-    }
-}

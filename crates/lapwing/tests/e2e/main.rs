@@ -22,6 +22,7 @@ mod listings;
 mod live;
 mod lua_rules;
 mod manual;
+mod matching;
 mod operations;
 mod outputs;
 mod policy;

@@ -26,7 +26,7 @@ pub const FIELDS: &[Field<Exchange>] = &[
     part!("http.uri", "The request's URI, decoded and normalised", request.uri).to_server(LINE),
     part!("http.uri.raw", "The request's URI as it was sent", request.raw_uri).to_server(LINE),
     part!("http.host", "The host asked for, in lower case and without a port", request.host).to_server(HEADERS),
-    part!("http.host.raw", "The URI's host or the Host header, as sent", request.raw_host).to_server(HEADERS),
+    Field::bytes("http.host.raw", "The URI's host or the Host header, as sent", raw_host).to_server(HEADERS),
     part!("http.stat_code", "The response's status code", response.status_text).to_client(LINE),
     part!("http.stat_msg", "The response's reason phrase", response.reason).to_client(LINE),
     Field::bytes("http.request_line", "The request's first line", line).to_server(LINE).aliases(&["http_request_line"]),
@@ -103,6 +103,11 @@ fn headers(tx: &Tx<Exchange>, direction: Direction, out: &mut Values) {
     if shown.peek().is_some() {
         out.build(|out| shown.for_each(|header| write_header(header, b"\r\n", out)));
     }
+}
+
+/// The host is settled only when the headers end, which they may never do.
+fn raw_host(tx: &Tx<Exchange>, _: Direction, out: &mut Values) {
+    out.extend(tx.request().get(tx.raw_host).or_else(|| tx.request().header(b"host")));
 }
 
 fn raw_headers(tx: &Tx<Exchange>, direction: Direction, out: &mut Values) {

@@ -166,6 +166,11 @@ impl Head {
         Ok((used, ended))
     }
 
+    /// Adds to the raw headers a line that the stream's end has cut.
+    pub fn add_unfinished(&mut self, line: &[u8]) {
+        self.raw.extend_from_slice(line);
+    }
+
     /// Adds a well-formed header whose name is surely new.
     #[inline]
     fn add_plain(&mut self, line: &[u8], start: usize) -> bool {
@@ -187,7 +192,8 @@ impl Head {
     }
 
     fn add_odd(&mut self, line: &[u8], start: usize, direction: Direction, meta: &mut TxMeta) {
-        let (colon, indented) = (memchr(b':', line), matches!(line, [b' ' | b'\t', ..]));
+        // Suricata folds at a zero byte too.
+        let (colon, indented) = (memchr(b':', line), matches!(line, [b' ' | b'\t' | 0, ..]));
         // Browsers take an indented line with a colon for a header of its own.
         if let Some(latest) = self.latest.filter(|_| indented && (direction == Direction::ToServer || colon.is_none()))
         {

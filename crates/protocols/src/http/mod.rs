@@ -76,6 +76,10 @@ impl Parser for Http {
         Ok(Consumed::All)
     }
 
+    fn cut_off(&mut self, rest: &[u8], cx: &mut Context<'_, '_, Self>) {
+        self.reader(cx).into_iter().for_each(|mut reader| reader.cut_off(rest));
+    }
+
     fn gap(&mut self, length: u64, cx: &mut Context<'_, '_, Self>) -> Result<(), Malformed> {
         if let Some(at) = self.reader(cx).and_then(|mut reader| reader.gap(length)) {
             cx.close_frame(FRAME[cx.direction], at as usize);

@@ -44,6 +44,8 @@ pub struct Side {
     pub start: u64,
     /// How many unconsumed bytes are known to hold no line end.
     searched: usize,
+    /// The start of a line of the head that a gap has cut. As in Suricata, what follows the gap completes it.
+    torn: Box<[u8]>,
     pub content: Content,
 }
 
@@ -106,6 +108,7 @@ impl Reader<'_, '_> {
 
     fn step(&mut self, data: &[u8]) -> Step {
         match self.side.state {
+            _ if !self.side.torn.is_empty() => self.mend(data),
             State::Line if self.direction == Direction::ToServer => Ok(self.request_line(data)),
             State::Line => Ok(self.status_line(data)),
             State::Headers | State::Trailers => self.headers(data),
@@ -128,6 +131,15 @@ impl Reader<'_, '_> {
             State::AwaitingTunnel if data.len() <= self.profile.line_limit => Ok(None),
             State::AwaitingTunnel | State::Tunnel | State::Idle | State::Ignored => Ok(Some(data.len())),
         }
+    }
+
+    #[cold]
+    fn mend(&mut self, data: &[u8]) -> Step {
+        if self.line(data).is_none() {
+            return Ok(None);
+        }
+        let torn = std::mem::take(&mut self.side.torn);
+        Ok(self.step(&[&torn, data].concat())?.map(|used| used.saturating_sub(torn.len())))
     }
 
     /// The line that starts `data`, with its end.
@@ -253,6 +265,13 @@ impl Reader<'_, '_> {
         length
     }
 
+    pub fn cut_off(&mut self, rest: &[u8]) {
+        let is_in_head = matches!(self.side.state, State::Line | State::Headers | State::Trailers);
+        if is_in_head && self.side.torn.len() + rest.len() <= self.profile.line_limit {
+            self.side.torn = [&self.side.torn, rest].concat().into();
+        }
+    }
+
     /// Skips `length` lost bytes. Gives how many of them ended the message, if they did.
     pub fn gap(&mut self, length: u64) -> Option<u64> {
         self.side.searched = 0;
@@ -282,8 +301,10 @@ impl Reader<'_, '_> {
 
     /// Makes what it can of a message that the stream's end cuts short.
     pub fn end(&mut self, rest: &[u8]) {
+        let line = [&self.side.torn, rest].concat();
         match self.side.state {
-            State::Line if !rest.is_empty() => self.last_line(rest),
+            State::Line if !line.is_empty() => self.last_line(&line),
+            State::Headers | State::Trailers => self.last_header(line),
             State::Ending => drop(self.body(rest)),
             // The rest of the body is there, but is not followed.
             State::Sized(left) if self.link.at_depth => {
@@ -307,6 +328,18 @@ impl Reader<'_, '_> {
         match self.direction {
             Direction::ToServer => self.take_request_line(line, b""),
             Direction::ToClient => self.take_status_line(line, b""),
+        }
+    }
+
+    /// Only a client takes a carriage return alone for the end of a line. Any other is left to the raw headers.
+    fn last_header(&mut self, mut line: Vec<u8>) {
+        if self.direction == Direction::ToClient && matches!(*line, [_, .., b'\r']) {
+            line.push(b'\n');
+            self.side.searched = 0;
+            // Its event has been raised, and nothing is left to give up.
+            let _ = self.headers(&line);
+        } else {
+            self.tx.heads[self.direction].add_unfinished(&line);
         }
     }
 

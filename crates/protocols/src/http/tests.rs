@@ -197,6 +197,31 @@ fn a_gap_in_a_sized_body_keeps_the_framing() {
 }
 
 #[test]
+fn a_line_that_a_gap_cuts_is_read_without_the_lost_bytes() {
+    let mut script = http();
+    script.client("GET /ev").gap(ToServer, 2).client("i").gap(ToServer, 1).client("l HTTP/1.1\r\nHost: a");
+    script.gap(ToServer, 9).client("b\r\n\r\n").client(GET);
+    assert_eq!(script.field("http.uri", ToServer), ["/evil", "/f"]);
+    assert_eq!(script.field("http.host", ToServer), ["ab", "h"]);
+}
+
+#[test]
+fn rules_see_what_there_is_of_a_head_that_never_ends() {
+    let mut script = http();
+    script.client("GET / HTTP/1.1\r\nHost: h\r\nX: cut").server("HTTP/1.1 200 OK\r\nServer: cut\r").close();
+    assert_eq!(script.field("http.host.raw", ToServer), ["h"]);
+    assert_eq!(script.field("http.header.raw", ToServer), ["Host: h\r\nX: cut"]);
+    assert_eq!(script.field("http.server", ToClient), ["cut"]);
+}
+
+#[test]
+fn a_zero_byte_folds_a_header() {
+    let mut script = http();
+    script.client("GET / HTTP/1.1\r\nUser-Agent: a\r\n\0X: b\r\n\r\n");
+    assert_eq!(script.field("http.user_agent", ToServer), ["a\0X: b"]);
+}
+
+#[test]
 fn tunnels_and_upgrades_hand_the_flow_over() {
     for (request, response, next) in [
         ("CONNECT h:8443 HTTP/1.0\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n", Some((None, Some(8443)))),

@@ -106,9 +106,9 @@ impl Transaction for Sighting {
         Field::<Self>::bytes("quic.cyu.string", "The CYU string of Google's QUIC", |tx, _, out| out.extend(tx.cyu()))
             .multi()
             .to_server(1),
-        Field::bytes("ja3.hash", "The client's JA3 hash", ja3_hash).aliases(&["ja3_hash"]).to_server(1),
+        Field::bytes("ja3.hash", "The client's JA3 hash", ja3_hash).hex().aliases(&["ja3_hash"]).to_server(1),
         Field::bytes("ja3.string", "The client's JA3 string", ja3).aliases(&["ja3_string"]).to_server(1),
-        Field::bytes("ja3s.hash", "The server's JA3S hash", ja3_hash).to_client(1),
+        Field::bytes("ja3s.hash", "The server's JA3S hash", ja3_hash).hex().to_client(1),
         Field::bytes("ja3s.string", "The server's JA3S string", ja3).to_client(1),
         Field::bytes("ja4.hash", "The client's JA4 fingerprint", ja4).aliases(&["ja4_hash"]).to_server(1),
     ];

@@ -133,7 +133,8 @@ impl Reader<'_> {
     fn gap(&mut self, direction: Direction, length: u64) -> Option<()> {
         if self.feed.session.current() != AppProto::Unknown {
             self.feed.session.phase[direction] = Phase::Settled;
-            let skipped = self.feed.call(direction, Input::Stream(0), |parser, _, link| parser.gap(length, link));
+            let rest = Input::Stream(self.tcp()?.stream(direction).before_gap());
+            let skipped = self.feed.call(direction, rest, |parser, rest, link| parser.gap(rest, length, link));
             if let Some(Err(Malformed)) = skipped {
                 self.tcp()?.stream_mut(direction).trigger_raw();
                 self.feed.counts().gap_errors += 1;
@@ -143,10 +144,9 @@ impl Reader<'_> {
             // What there is of this direction is kept for a while, as the other may yet tell what it is.
             let at_end = self.tracked.at_end;
             let stream = self.tcp()?.stream(direction);
-            let start = stream.parsed();
-            if stream.retained().end - start > MAX_UNMATCHED as u64 {
+            if stream.retained().end - stream.parsed() > MAX_UNMATCHED as u64 {
                 self.fail();
-            } else if !at_end && stream.chunks(start..start + 1).next().is_some() {
+            } else if !at_end && stream.before_gap() > 0 {
                 return None;
             } else {
                 self.feed.session.phase[direction] = Phase::Headless;

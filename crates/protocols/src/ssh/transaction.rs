@@ -56,11 +56,12 @@ impl Transaction for Session {
         Field::bytes("ssh.software", "The software named in a banner", software)
             .aliases(&["ssh_software"])
             .both(BANNER_DONE),
-        Field::bytes("ssh.hassh", "The client's HASSH", hassh).aliases(&["ssh-hassh"]).to_server(BANNER_DONE),
+        Field::bytes("ssh.hassh", "The client's HASSH", hassh).hex().aliases(&["ssh-hassh"]).to_server(BANNER_DONE),
         Field::bytes("ssh.hassh.string", "The algorithms behind the client's HASSH", hassh_string)
             .aliases(&["ssh-hassh-string"])
             .to_server(BANNER_DONE),
         Field::bytes("ssh.hassh.server", "The server's HASSH", hassh)
+            .hex()
             .aliases(&["ssh-hassh-server"])
             .to_client(BANNER_DONE),
         Field::bytes("ssh.hassh.server.string", "The algorithms behind the server's HASSH", hassh_string)

@@ -25,9 +25,9 @@ pub const FIELDS: &[Field<Session>] = &[
     Field::bytes("tls.random", "The 32 random bytes of a hello", random::<0, 32>).both(HELLO),
     Field::bytes("tls.random_time", "The first 4 random bytes of a hello", random::<0, 4>).both(HELLO),
     Field::bytes("tls.random_bytes", "The last 28 random bytes of a hello", random::<4, 32>).both(HELLO),
-    Field::bytes("ja3.hash", "The client's JA3 hash", ja3_hash).aliases(&["ja3_hash"]).to_server(HELLO),
+    Field::bytes("ja3.hash", "The client's JA3 hash", ja3_hash).hex().aliases(&["ja3_hash"]).to_server(HELLO),
     Field::bytes("ja3.string", "The client's JA3 string", ja3).aliases(&["ja3_string"]).to_server(HELLO),
-    Field::bytes("ja3s.hash", "The server's JA3S hash", ja3_hash).to_client(HELLO),
+    Field::bytes("ja3s.hash", "The server's JA3S hash", ja3_hash).hex().to_client(HELLO),
     Field::bytes("ja3s.string", "The server's JA3S string", ja3).to_client(HELLO),
     Field::bytes("ja4.hash", "The client's JA4 fingerprint", ja4).aliases(&["ja4_hash"]).to_server(HELLO),
     Field::bytes("tls.certs", "Each certificate of the chain, in DER", certificates).multi().both(CERTIFICATE),
@@ -40,11 +40,13 @@ pub const FIELDS: &[Field<Session>] = &[
         .aliases(&["tls_cert_issuer"])
         .both(CERTIFICATE),
     Field::bytes("tls.cert_serial", "The certificate's serial", |tx, way, out| text(tx, way, Chain::write_serial, out))
+        .hex()
         .aliases(&["tls_cert_serial"])
         .both(CERTIFICATE),
     Field::bytes("tls.cert_fingerprint", "The certificate's SHA-1", |tx, way, out| {
         text(tx, way, Chain::write_fingerprint, out);
     })
+    .hex()
     .aliases(&["tls_cert_fingerprint"])
     .both(CERTIFICATE),
     Field::bytes("tls.subjectaltname", "Each alternative name of the server's certificate", alternative_names)

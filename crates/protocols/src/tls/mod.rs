@@ -117,6 +117,8 @@ impl Parser for Tls {
         match (probe.data, probe.direction) {
             ([] | [_] | [_, _], _) => Recognition::NeedMore,
             ([HANDSHAKE, 3, ..=3, ..], _) | ([ALERT | APPLICATION_DATA, 3, ..=3, ..], ToClient) => Recognition::Yes,
+            ([HANDSHAKE, 3, _, _, _, message::CLIENT_HELLO, ..], ToServer) => Recognition::Yes,
+            ([HANDSHAKE, 3, rest @ ..], ToServer) if rest.len() < 4 => Recognition::NeedMore,
             ([1, 3, ..=3, ..] | [(ssl2::SHORT_HEADER..), _, ssl2::CLIENT_HELLO, ..], _) => probe.expected.into(),
             _ => Recognition::No,
         }
@@ -213,7 +215,11 @@ impl Tls {
                 session.sides[direction].version = u16::from_be_bytes([major, minor]);
             }
             if !version::is_known(session.sides[direction].version) {
-                return Err("INVALID_RECORD_VERSION");
+                // Servers ignore the minor version of a hello's record (RFC 8446, 5.1), so it must not hide the hello.
+                if (kind, major) != (HANDSHAKE, 3) {
+                    return Err("INVALID_RECORD_VERSION");
+                }
+                session.meta.raise("INVALID_RECORD_VERSION");
             }
         }
         if !(CHANGE_CIPHER_SPEC..=HEARTBEAT).contains(&kind) {
