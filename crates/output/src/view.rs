@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 use detect::{Alert, Findings, FlowState, Signature};
 use flow::tcp::{Stream, Tracked};
 use flow::{Direction, EndReason, ExceptionPolicies, Flow};
-use protocols::session::Apps;
+use protocols::session::{Apps, SessionEvents};
 use protocols::{AnyParser, Frames};
 use rules::Description;
 use wire::{Packet, Timestamp};
@@ -77,8 +77,7 @@ pub struct Inspected<'a> {
     pub frames: Option<&'a Frames>,
     /// What a TCP segment meant to its session.
     pub tracked: Option<&'a Tracked>,
-    /// Such as `applayer_mismatch_protocol_both_directions`, in either case.
-    pub recognition_events: &'a [&'static str],
+    pub recognition_events: SessionEvents,
     /// Why the packet is dropped, such as `rules` or `flow drop`.
     pub drop_reason: Option<&'static str>,
     /// No packet of this direction of the flow has been dropped before.
@@ -93,7 +92,7 @@ impl<'a> Inspected<'a> {
             parser: None,
             frames: None,
             tracked: None,
-            recognition_events: &[],
+            recognition_events: SessionEvents::default(),
             drop_reason: None,
             is_first_drop: false,
         }

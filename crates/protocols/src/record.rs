@@ -155,7 +155,12 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     pub fn time(&mut self, key: &str, value: Timestamp, clock: &mut Clock) {
-        self.quoted(key, |out| out.extend_from_slice(clock.format(value)));
+        self.quoted(key, |out| {
+            // Copying a text just after changing some of its bytes would stall.
+            let text = grow(out, Clock::WIDTH);
+            text.copy_from_slice(clock.second(value));
+            Clock::set_fraction(text, value);
+        });
     }
 
     /// Writes the key and what starts its value. Both are constants, so this compiles to a few stores.
@@ -274,7 +279,13 @@ impl Clock {
         Self::new(jiff::tz::TimeZone::system())
     }
 
-    pub fn format(&mut self, time: Timestamp) -> &[u8; Self::WIDTH] {
+    pub fn format(&mut self, time: Timestamp) -> [u8; Self::WIDTH] {
+        let mut text = *self.second(time);
+        Self::set_fraction(&mut text, time);
+        text
+    }
+
+    fn second(&mut self, time: Timestamp) -> &[u8; Self::WIDTH] {
         let seconds = time.seconds().min(Self::LATEST);
         let (known, text) = &mut self.recent[seconds as usize % 64];
         if *known != seconds {
@@ -283,12 +294,16 @@ impl Clock {
             let _ = write!(&mut text[..], "{}", local.strftime("%Y-%m-%dT%H:%M:%S.000000%z"));
             *known = seconds;
         }
+        text
+    }
+
+    #[inline]
+    fn set_fraction(text: &mut [u8], time: Timestamp) {
         let fraction = time.microseconds();
         let pairs = [fraction / 10_000, fraction / 100 % 100, fraction % 100].map(|pair| DIGITS[pair as usize % 256]);
         for (digits, pair) in text[Self::FRACTION].chunks_exact_mut(2).zip(pairs) {
             digits.copy_from_slice(&pair[1..3]);
         }
-        text
     }
 }
 

@@ -165,7 +165,6 @@ impl Frame {
     }
 }
 
-/// Takes a number, or names such as `fin,!comp`.
 impl Transaction for Frame {
     type LogStyle = ();
 

@@ -2,7 +2,7 @@
 
 use flow::{EndReason, Flow, FlowState};
 use output::{FlowEnd, FlowView, Inspected, PacketView};
-use protocols::session::{Session, SessionEvent};
+use protocols::session::Session;
 
 use super::stages::{Stages, Upper, Visit};
 use super::verdict::DropReason;
@@ -40,10 +40,9 @@ impl Stages {
                 tally.alert(rule, [visit.packet.src, visit.packet.dst]);
             }
         }
-        let recognition_events: Vec<_> = visit.fed.events.iter().map(SessionEvent::name).collect();
         let mut inspected = Inspected {
             tracked: Some(&visit.tracked),
-            recognition_events: &recognition_events,
+            recognition_events: visit.fed.events,
             drop_reason: visit.fate.reason.map(DropReason::name),
             ..Inspected::new(
                 &self.findings,

@@ -1,5 +1,6 @@
 //! `anomaly` records: the events of decoders, streams, recognition and parsers.
 
+use protocols::session::SessionEvent;
 use protocols::{AnyTx, BadOption, Options, Record};
 
 use super::envelope::Heading;
@@ -51,9 +52,9 @@ pub fn write_packet_events(
             }
         });
     }
-    for event in inspected.recognition_events.iter().filter(|_| style.applayer) {
+    for event in inspected.recognition_events.iter().filter(|_| style.applayer).map(SessionEvent::name) {
         lines.write(Heading::new("anomaly", packet), |out, _| {
-            write_applayer(out, packet, &event.to_ascii_uppercase(), "proto_detect");
+            write_applayer(out, packet, event, "proto_detect");
         });
     }
 }

@@ -2,13 +2,13 @@
 
 use flow::Direction::{self, ToClient, ToServer};
 use flow::{Endpoint, PerDirection};
+use protocols::session::Apps;
 use protocols::zeek::{Connection, Interval, List, Logs, Notes, Spelled, Table, Uid};
 use wire::tcp_flags::{ACK, SYN};
 use wire::{Address, Network, Origin, Packet, Timestamp, Transport, protocol};
 
 use super::history::{Counted, History};
 use super::tcp::TcpCourse;
-use protocols::session::Apps;
 
 const ICMP_HEADER: usize = 8;
 

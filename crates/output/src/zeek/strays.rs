@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use protocols::session::Apps;
 use protocols::zeek::Logs;
 use wire::{Address, Packet, Timestamp, protocol};
 
 use super::conn::{Conn, ends};
-use protocols::session::Apps;
 
 const SECONDS_IDLE: u64 = 60;
 /// Past it the one that is nearest its timeout is logged early.

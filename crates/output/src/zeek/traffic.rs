@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flow::{Direction, Flow, Slab};
+use protocols::session::Apps;
 use protocols::zeek::{Connection, Logs, Recall, Row, Scribe, Table, Uid};
 use protocols::{AnyParser, BadOption, Options};
 use wire::{Address, Packet, Timestamp, Transport};
@@ -16,7 +17,6 @@ use super::weird::Weirds;
 use crate::eve::read_wanted_hashes;
 use crate::setup::{Entry, Setup};
 use crate::{HomeNet, Inspected, PacketView};
-use protocols::session::Apps;
 
 /// Where a flow's connection is kept. A flow starts with the default, which is nowhere.
 #[derive(Clone, Copy, Debug, Default)]

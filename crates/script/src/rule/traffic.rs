@@ -88,7 +88,7 @@ pub const RULE: Class = Class {
 };
 
 fn iso_time(call: &Call<'_, '_>, time: Timestamp) -> Returned {
-    call.give_bytes(Some(Clock::local().format(time)))
+    call.give_bytes(Some(&Clock::local().format(time)))
 }
 
 fn legacy_time(call: &Call<'_, '_>, time: Timestamp) -> Returned {
