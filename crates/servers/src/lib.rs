@@ -17,4 +17,4 @@ mod process;
 
 pub use kafka::Kafka;
 pub use opensearch::OpenSearch;
-pub use process::free_port;
+pub use process::{free_port, installed};

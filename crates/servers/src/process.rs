@@ -23,7 +23,7 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
 }
 
-/// The folder of the server with this name.
+/// The folder of the server with this name. The first call fetches it, which cannot be done from within a namespace.
 pub fn installed(name: &str) -> PathBuf {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/install-server");
     let output = Command::new(script).arg(name).output().expect("scripts/install-server to run");

@@ -38,6 +38,9 @@ fn every_event_is_stored_once_through_outages_of_the_broker_a_hub_and_opensearch
     if lab::skipped() {
         return;
     }
+    for server in ["kafka", "opensearch"] {
+        servers::installed(server);
+    }
     let net = Namespace::new().unwrap();
     net.enter(|| {
         let mut cluster = Cluster::start(&net);
